@@ -1,0 +1,1 @@
+"""AutoML for prices, liquidity and limit order books."""

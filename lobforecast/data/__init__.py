@@ -1,0 +1,1 @@
+"""From files, frames and dataset names to cleaned tables."""

@@ -1,0 +1,34 @@
+"""Likely splits and bad prints, recognised from the rows up to each one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lobforecast.plugin import Stateful, Vector, Window
+
+_FACTOR = 1.45  # just under a three-for-two split
+_LOOKBACK = 60
+_TIMES_USUAL = 10
+
+
+class Jumps(Stateful):
+    """Flags a price that moved by a large factor, and far more than it usually does.
+
+    A bad print is flagged twice: going in and coming back.
+    """
+
+    def __init__(self) -> None:
+        self.window = Window(_LOOKBACK + 2)
+        self.seen = 0
+
+    def update(self, prices: Vector) -> NDArray[np.bool_]:
+        recent = self.window.update(prices)
+        low = np.minimum(recent[:, -2], prices)
+        high = np.maximum(recent[:, -2], prices)
+        flagged = (low > 0) & (high > _FACTOR * low)
+        for row in np.flatnonzero(flagged):
+            earlier = np.abs(np.diff(recent[row, :-1]))[max(0, _LOOKBACK + 1 - self.seen - row) :]
+            moves = np.sort(earlier[earlier > 0])
+            usual = moves[len(moves) // 2] if len(moves) else np.inf
+            flagged[row] = high[row] - low[row] > _TIMES_USUAL * usual
+        self.seen += len(prices)
+        return flagged

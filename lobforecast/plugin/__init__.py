@@ -1,0 +1,53 @@
+"""All that a plugin imports."""
+
+from lobforecast.plugin.base import Details, Feature, Model, Plugin, Selector, Target
+from lobforecast.plugin.context import Context, Forecaster, Kind, Problem, WalkForward
+from lobforecast.plugin.errors import InputError, unknown
+from lobforecast.plugin.hooks import hookimpl
+from lobforecast.plugin.learner import Learner, SklearnModel, knots
+from lobforecast.plugin.memory import Ewma, TypicalChange, Window, WindowFeature, ratio
+from lobforecast.plugin.params import Range, Search, param
+from lobforecast.plugin.rows import Batch, Index, Matrix, Rows, Vector
+from lobforecast.plugin.source import PRICES, Dataset, Reader, Table
+from lobforecast.plugin.state import State, Stateful, export_state, restore_state
+
+__all__ = [
+    "PRICES",
+    "Batch",
+    "Context",
+    "Dataset",
+    "Details",
+    "Ewma",
+    "Feature",
+    "Forecaster",
+    "Index",
+    "InputError",
+    "Kind",
+    "Learner",
+    "Matrix",
+    "Model",
+    "Plugin",
+    "Problem",
+    "Range",
+    "Reader",
+    "Rows",
+    "Search",
+    "Selector",
+    "SklearnModel",
+    "State",
+    "Stateful",
+    "Table",
+    "Target",
+    "TypicalChange",
+    "Vector",
+    "WalkForward",
+    "Window",
+    "WindowFeature",
+    "export_state",
+    "hookimpl",
+    "knots",
+    "param",
+    "ratio",
+    "restore_state",
+    "unknown",
+]

@@ -1,0 +1,83 @@
+"""What a plugin may know about the task, and what a model may ask for while it is fitted."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from lobforecast.plugin.rows import Matrix, Rows
+from lobforecast.plugin.state import Stateful
+
+Kind = Literal["series", "bars", "quotes"]
+
+
+@dataclass(frozen=True)
+class Problem(Stateful):
+    """The task's shape. Nothing in it comes from the holdout."""
+
+    kind: Kind
+    columns: tuple[str, ...]
+    target: str
+    steps: tuple[int, ...]
+    rows: int
+    """How many rows the search has."""
+    spacing: float | None
+    """Median seconds between rows; None without times."""
+    price: bool
+    """Whether the target is a price, whose baseline is no-change."""
+    nonnegative: bool
+    flip: float | None
+    """What mirroring the book multiplies the target by; None where it cannot be mirrored."""
+
+    @property
+    def intraday(self) -> bool:
+        return self.spacing is not None and self.spacing < 20 * 3600
+
+    @property
+    def events(self) -> bool:
+        """Whether the rows are order-book events, as opposed to periods."""
+        return self.kind == "quotes" and (self.spacing is None or self.intraday)
+
+
+class Forecaster(Protocol):
+    def forecast(self, rows: Rows) -> Matrix:
+        """Rows x steps, for the rows that follow those seen so far."""
+
+
+class WalkForward(Protocol):
+    @property
+    def forecasts(self) -> Matrix:
+        """History rows x steps, each made from the rows up to its own; NaN before the first fit."""
+
+    def continued(self) -> Forecaster:
+        """A private, exportable copy that stands at the history's last row."""
+
+
+class Walker(Protocol):
+    def __call__(
+        self, model: str, params: dict[str, Any] | None = None, *, fits: tuple[int, ...] = ()
+    ) -> WalkForward:
+        """Run another registered model over the history, cached by spec and rows.
+
+        It is fitted anew on the first n rows for each n in `fits` (default: half the history) and
+        forecasts from there to the next fit. `params` are as for `--set`, plus `features`.
+        """
+
+
+@dataclass(frozen=True)
+class Context:
+    """Given to `Model.fit`. Keep what you need from it, not the context itself."""
+
+    problem: Problem
+    seed: int
+    walk_forward: Walker
+    deadline: float = math.inf
+    """The `time.time()` by which a long fit should settle for what it has."""
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        return self.problem.steps
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()

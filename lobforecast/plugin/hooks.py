@@ -1,0 +1,15 @@
+"""The pluggy hook through which every plugin registers, first-party ones included."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from lobforecast.plugin.base import Plugin
+
+hookspec = pluggy.HookspecMarker("lobforecast")
+hookimpl = pluggy.HookimplMarker("lobforecast")
+
+
+@hookspec
+def lobforecast_register() -> Iterable[type[Plugin]]:  # type: ignore[empty-body]
+    """Return your models, features, selectors, targets, readers and datasets, as classes."""

@@ -1,0 +1,42 @@
+"""Compiled recursions behind `memory`. Imported late, since numba is slow to load."""
+
+import numpy as np
+from numba import njit
+
+from lobforecast.plugin.rows import Matrix, Vector
+
+_WILD = 10.0  # a change counts for at most this many typical ones
+
+
+@njit(cache=True)
+def _absorb(value: float, decay: Vector, mean: Vector, weight: Vector) -> None:
+    for k in range(len(decay)):
+        first = weight[k] == 0
+        weight[k] = decay[k] * weight[k] + 1
+        mean[k] = value if first else mean[k] + (value - mean[k]) / weight[k]
+
+
+@njit(cache=True)
+def ewma(values: Vector, decay: Vector, mean: Vector, weight: Vector) -> Matrix:
+    out = np.empty((len(values), len(decay)))
+    for i in range(len(values)):
+        if np.isfinite(values[i]):
+            _absorb(values[i], decay, mean, weight)
+        for k in range(len(decay)):
+            out[i, k] = mean[k]
+    return out
+
+
+@njit(cache=True)
+def typical_change(
+    values: Vector, last: Vector, decay: Vector, mean: Vector, weight: Vector
+) -> Vector:
+    out = np.empty(len(values))
+    for i in range(len(values)):
+        size, typical = abs(values[i] - last[0]), (mean[0] + mean[1]) / 2
+        if np.isfinite(size):
+            _absorb(min(size, _WILD * typical) if typical > 0 else size, decay, mean, weight)
+        if np.isfinite(values[i]):
+            last[0] = values[i]
+        out[i] = (mean[0] + mean[1]) / 2 if weight[0] > 0 else 0.0
+    return out

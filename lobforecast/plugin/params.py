@@ -1,0 +1,84 @@
+"""How a plugin declares its parameters and the space that Optuna explores."""
+
+import inspect
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from lobforecast.plugin.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class Range:
+    """Values from `low` to `high`, both included; whole numbers when both bounds are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Search = Range | Sequence[str | float | bool | None]
+
+
+@dataclass(frozen=True)
+class Param:
+    default: Any
+    doc: str
+    search: Search | None
+    limits: dict[str, float]
+
+
+def param(default: Any, doc: str = "", *, search: Search | None = None, **limits: float) -> Any:
+    """Declare a parameter. `search` is a `Range` or a list; `limits` are pydantic's ge, lt, ..."""
+    return Param(default, doc, search, limits)
+
+
+def declared(cls: type) -> dict[str, Param]:
+    """The parameters of a plugin class, inherited ones first."""
+    members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    return {name: value for name, value in members.items() if isinstance(value, Param)}
+
+
+def validated(cls: type, owner: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value: `given` converted to its type and checked, or the default."""
+    from pydantic import ValidationError
+
+    schema = _schema(cls)
+    for name in given:
+        if name not in schema.model_fields:
+            raise unknown(f"parameter of {owner}", name, schema.model_fields)
+    try:
+        return dict(schema(**given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = first["loc"][0]
+        raise InputError(
+            f"{name}={first['input']} does not suit {owner}. {first['msg']}."
+        ) from None
+
+
+@cache
+def _schema(cls: type) -> type["BaseModel"]:
+    from pydantic import ConfigDict, Field, create_model
+
+    fields: dict[str, Any] = {
+        name: (_annotation(cls, name, each.default), Field(each.default, **each.limits))  # type: ignore[call-overload]
+        for name, each in declared(cls).items()
+    }
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
+    return create_model(cls.__name__, __config__=config, **fields)
+
+
+def _annotation(cls: type, name: str, default: Any) -> Any:
+    # One name at a time: other attributes may be annotated with types that are imported late.
+    for base in cls.__mro__:
+        if hint := inspect.get_annotations(base).get(name):
+            scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
+            return get_type_hints(SimpleNamespace(__annotations__={name: hint}), scope)[name]
+    return Any if default is None else type(default)
