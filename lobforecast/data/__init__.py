@@ -1,1 +1,6 @@
 """From files, frames and dataset names to cleaned tables."""
+
+from lobforecast.data.reading import read, read_many
+from lobforecast.plugin import ReadOptions, Table
+
+__all__ = ["ReadOptions", "Table", "read", "read_many"]

@@ -8,7 +8,7 @@ from lobforecast.plugin.learner import Learner, SklearnModel, knots
 from lobforecast.plugin.memory import Ewma, TypicalChange, Window, WindowFeature, ratio
 from lobforecast.plugin.params import Range, Search, param
 from lobforecast.plugin.rows import Batch, Index, Matrix, Rows, Vector
-from lobforecast.plugin.source import PRICES, Dataset, Reader, Table
+from lobforecast.plugin.source import PRICES, Dataset, File, Raw, Reader, ReadOptions, Table
 from lobforecast.plugin.state import State, Stateful, export_state, restore_state
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Details",
     "Ewma",
     "Feature",
+    "File",
     "Forecaster",
     "Index",
     "InputError",
@@ -29,6 +30,8 @@ __all__ = [
     "Plugin",
     "Problem",
     "Range",
+    "Raw",
+    "ReadOptions",
     "Reader",
     "Rows",
     "Search",

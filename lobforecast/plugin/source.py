@@ -1,9 +1,12 @@
-"""The plugins that supply data: readers and named datasets."""
+"""The plugins that supply data: readers and named datasets.
+
+They only produce a frame. The framework names, types, cleans and checks its columns.
+"""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from lobforecast.plugin.base import Plugin
 from lobforecast.plugin.context import Kind
@@ -14,15 +17,40 @@ if TYPE_CHECKING:
 PRICES = ("open", "high", "low", "close", "adj_close", "bid", "ask")
 
 
+def _option(text: str, default: Any = None, **metadata: bool) -> Any:
+    return field(default=default, metadata={"help": text, **metadata})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may say about their data. Most files need none of it."""
+
+    time_column: str | None = _option("The column of dates or times; DATE,TIME joins two.")
+    value_column: str | None = _option("The column to read as the price (close).")
+    columns: tuple[str, ...] = _option("Name columns by hand, as in bid=Geld,ask=Brief.", ())
+    id_column: str | None = _option("The column that tells series apart; none for one series.")
+    series: str | None = _option("Of several series, read only this one.")
+    date_format: str | None = _option("dmy, mdy, ymd, or a pattern such as %d/%m/%Y.")
+    decimal: str | None = _option("The decimal mark: point or comma.")
+    adjusted: bool = _option("Use prices adjusted for splits and dividends.", False)
+    start: str | None = _option("The first date or time to keep, as in 2020-01-02.")
+    end: str | None = _option("The last date or time to keep.")
+    sheet: str | None = _option("A workbook's sheet, by name or by number from 1.")
+    extended_hours: bool = _option("Keep Lean's rows outside 09:30 to 16:00.", False)
+    target: str | None = _option(
+        "The column to forecast. It stands in for the price where a table has none.", internal=True
+    )
+
+
 @dataclass(frozen=True)
 class Table:
     """Cleaned rows, oldest first.
 
-    `time` is a Date or a Datetime, and optional for quotes. All other columns are Float64, null
-    where missing. A series has `close`; bars add `open`, `high`, `low` and `volume`. Quotes have
-    `bid` and `ask`, and may have `bid_size` and `ask_size`, deeper levels (`bid_2`, `bid_size_2`,
-    ...) and the message behind each row: `message_type` (LOBSTER's codes), `message_size`,
-    `message_price` and `message_side` (1 for the bid, -1 for the ask).
+    `time` is a Date or a Datetime, and absent where the data has none. All other columns are
+    Float64, null where missing. A series has `close`; bars add `high` and `low`, and usually `open`
+    and `volume`. Quotes have `bid` and `ask`, and may have `bid_size` and `ask_size`, deeper levels
+    (`bid_2`, `bid_size_2`, ...) and the message behind each row: `message_type` (LOBSTER's codes),
+    `message_size`, `message_price` and `message_side` (1 for the bid, -1 for the ask).
     """
 
     frame: "pl.DataFrame"
@@ -31,13 +59,67 @@ class Table:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Raw:
+    """Rows as they were read. Columns may hold text, and have any header that a CSV file could.
+
+    A `symbol` column tells series apart, and a `sequence` column orders rows of equal time.
+    """
+
+    frame: "pl.DataFrame"
+    name: str = ""
+    """The instrument, where the format says. A folder's files of one name are one series."""
+    notes: tuple[str, ...] = ()
+
+
+class File(Protocol):
+    """One file, already unpacked if it came in a zip or gzip archive."""
+
+    path: Path
+    """Where it, or its archive, lies."""
+    name: str
+    """Its own name: `a.csv` for `a.csv.gz`."""
+    content: bytes
+
+    @property
+    def frame(self) -> "pl.DataFrame":
+        """Its table, with columns `column_1`, `column_2`, ... where there is no header."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of `frame`; none if it is not a table."""
+
+    def beside(self, name: str) -> "File | None":
+        """The file of that name in the same folder or archive."""
+
+
 class Reader(Plugin):
     role = "reader"
 
+    @classmethod
     @abstractmethod
-    def claims(self, path: Path) -> bool:
-        """Whether the file is in this reader's format."""
+    def claims(cls, file: File) -> bool:
+        """Whether the file is in this reader's format. Unclaimed files are read as plain tables."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, file: File, options: ReadOptions) -> "pl.DataFrame | Raw":
+        """The file's rows."""
+
+    @classmethod
+    def companion(cls, name: str) -> str | None:
+        """The name of a file that is read along with this one, and so is no series of its own."""
+        return None
 
 
 class Dataset(Plugin):
     role = "dataset"
+    argument: ClassVar[str] = ""
+    """What follows a colon in its name: TICKER for `yahoo:TICKER`."""
+    period: ClassVar[tuple[str | None, str | None]] = (None, None)
+    """The defaults of `start` and `end`."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, argument: str, options: ReadOptions) -> "Path | pl.DataFrame | Raw":
+        """Its rows, or the file that holds them. The framework cuts them to the period."""
