@@ -1,95 +1,192 @@
-"""Read tidy files, frames and named datasets."""
+"""Read whatever a user points at: files, frames or a dataset's name."""
 
-import gzip
-import json
-import zipfile
+import os
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from lobforecast.plugin import Dataset, InputError, Raw, Reader, ReadOptions, Table
-from lobforecast.plugin.context import Kind
+from lobforecast.data.cleaning import clean, moment
+from lobforecast.data.files import DataFile, Place
+from lobforecast.data.frames import from_pandas, is_pandas
+from lobforecast.data.locating import exists, locate
+from lobforecast.data.naming import by_hand
+from lobforecast.data.series import Part, gather, split
+from lobforecast.data.shaping import Shaped
+from lobforecast.data.times import DATE_FORMATS
+from lobforecast.plugin import Dataset, InputError, Raw, Reader, ReadOptions, Table, unknown
 from lobforecast.registry import registry
 
 _DEFAULTS = ReadOptions()
-
-
-class _File:
-    def __init__(self, path: Path) -> None:
-        self.path, self.name, self.content = path, path.name, path.read_bytes()
-        if path.suffix == ".gz":
-            self.content = gzip.decompress(self.content)
-        if path.suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                self.name = archive.namelist()[0]
-                self.content = archive.read(self.name)
-        if path.suffix == ".parquet":
-            self.frame = pl.read_parquet(self.content)
-        elif path.suffix == ".json":
-            self.frame = pl.DataFrame(json.loads(self.content)["data"])
-        else:
-            header = not self.content[:1].isdigit()
-            self.frame = pl.read_csv(
-                self.content, has_header=header, null_values=[".", "null"], infer_schema_length=None
-            )
-            if not header:
-                self.frame.columns = [f"column_{i + 1}" for i in range(self.frame.width)]
-        self.columns = self.frame.columns
-
-    def beside(self, name: str) -> "_File | None":
-        path = self.path.with_name(name)
-        return _File(path) if path.exists() else None
+_MARKS = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
+_EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|txt|dat|xlsx?|ods|parquet|jsonl?|ndjson|dbn|zst))+$")
 
 
 def read(data: Any, options: ReadOptions = _DEFAULTS) -> Table:
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, list):
-        (data,) = data
-    name, start, end = "frame", options.start, options.end
-    if isinstance(data, str | Path):
-        name = Path(data).stem
-        if not Path(data).exists():
-            name = str(data)
-            dataset = registry().get(Dataset, name.partition(":")[0])
-            start, end = start or dataset.period[0], end or dataset.period[1]
-            data = dataset.load(name.partition(":")[2], options)
-    if isinstance(data, str | Path):
-        file = _File(Path(data))
-        readers = [each for each in registry().all(Reader).values() if each.claims(file)]
-        data = readers[0].read(file, options) if readers else file.frame
-    if not isinstance(data, Raw | pl.DataFrame):
-        data = pl.from_pandas(
-            data.reset_index(names="time" if data.index.dtype.kind == "M" else None)
+    """The one series in a file, folder, glob, list of paths, frame or named dataset."""
+    tables = read_many(data, options)
+    if len(tables) > 1:
+        names = ", ".join(list(tables)[:8]) + (", ..." if len(tables) > 8 else "")
+        raise InputError(
+            f"The data holds {len(tables)} series ({names}). Choose one with --series NAME, or "
+            "give them all to `tune`, which runs a study for each."
         )
-    raw = data if isinstance(data, Raw) else Raw(data)
-    names = {"date": "time", "timestamp": "time", "value": "close", "dcoilwtico": "close"}
-    frame = raw.frame.rename(lambda c: names.get(c.lower(), c.lower()))
-    frame = frame.drop("adj close", "index", strict=False)
-    if frame.schema.get("time") == pl.String:
-        text = frame["time"]
-        if "/" in text[0]:
-            frame = frame.with_columns(text.str.to_date("%m/%d/%Y"))
-        else:
-            frame = frame.with_columns(
-                text.str.to_date() if len(text[0]) == 10 else text.str.to_datetime()
-            )
-    numbers = [pl.col(c).cast(pl.Float64) for c, t in frame.schema.items() if t.is_numeric()]
-    frame = frame.select(*(["time"] if "time" in frame else []), *numbers)
-    if "time" in frame:
-        frame = frame.sort("time", maintain_order=True)
-        day = pl.col("time").cast(pl.Date).cast(pl.String)
-        if start or end:
-            frame = frame.filter(day >= (start or "0"), day <= (end or "9"))
-    kind: Kind = "quotes" if "close" not in frame else "bars" if "high" in frame else "series"
-    if kind == "quotes":
-        frame = frame.filter(pl.col("bid") <= pl.col("ask"))
-    else:
-        frame = frame.drop_nulls("close")
-    return Table(frame, kind, raw.name or name, raw.notes)
+    (table,) = tables.values()
+    if isinstance(table, InputError):
+        raise table
+    return table
 
 
 def read_many(data: Any, options: ReadOptions = _DEFAULTS) -> dict[str, Table | InputError]:
-    table = read(data, options)
-    return {table.name: table}
+    """Every series in the data by name: its table, or what is wrong with it."""
+    if isinstance(data, Table):
+        return {data.name: data}
+    options = _checked(options)
+    if dataset := _dataset(data):
+        start, end = dataset.period
+        options = _checked(replace(options, start=options.start or start, end=options.end or end))
+        parts = _from_dataset(dataset, data, options)
+    elif isinstance(data, pl.DataFrame | pl.LazyFrame | pl.Series) or is_pandas(data):
+        parts = _parts(Raw(_as_frame(data)), Part(InputError(), "frame"), options)
+    else:
+        parts = [part for place in locate(_paths(data)) for part in _from_file(place, options)]
+    series = gather(parts)
+    if options.series is not None:
+        chosen = [name for name in series if name.lower() == options.series.lower()]
+        if not chosen:
+            raise unknown("series", options.series, series)
+        series = {chosen[0]: series[chosen[0]]}
+    return {name: _cleaned(each, name, options) for name, each in series.items()}
+
+
+def _checked(options: ReadOptions) -> ReadOptions:
+    """The options in one spelling each. A mistake in them is no single series' fault."""
+    texts = {
+        name: str(value)
+        for name in ("start", "end", "sheet", "series", "time_column", "value_column", "id_column")
+        if (value := getattr(options, name)) is not None
+    }
+    columns: Any = options.columns or ()
+    if isinstance(columns, dict):
+        columns = [f"{name}={header}" for name, header in columns.items()]
+    bounds = {n: moment(texts[n], f"--{n}").isoformat() for n in ("start", "end") if n in texts}
+    if len(bounds) == 2 and bounds["start"][:10] > bounds["end"][:10]:
+        raise InputError(f"--start {options.start} is after --end {options.end}. Swap them.")
+    if options.decimal is not None and options.decimal.lower() not in _MARKS:
+        raise unknown("decimal mark", options.decimal, ("point", "comma"))
+    spelled = options.date_format
+    if (
+        spelled is not None
+        and "%" not in spelled
+        and (spelled := spelled.lower()) not in DATE_FORMATS
+    ):
+        raise unknown("date format", spelled, (*DATE_FORMATS, "a pattern such as %d/%m/%Y"))
+    changes: dict[str, Any] = texts | bounds
+    options = replace(
+        options,
+        columns=(columns,) if isinstance(columns, str) else tuple(columns),
+        decimal=_MARKS.get((options.decimal or "").lower()),
+        date_format=spelled,
+        **changes,
+    )
+    by_hand(options)
+    return options
+
+
+def _dataset(data: Any) -> type[Dataset] | None:
+    """The dataset that `data` names. A file of that name wins; a folder only if written as a path."""
+    if not isinstance(data, str) or (exists(data) and not Path(data).is_dir()):
+        return None
+    name = data.partition(":")[0]
+    known = name.lower() in registry().all(Dataset)
+    if known or (re.fullmatch(r"[\w-]{2,}", name) and "://" not in data and not exists(data)):
+        try:
+            return registry().get(Dataset, name)
+        except InputError as error:
+            raise InputError(str(error) if known else f"There is no file {data}. {error}") from None
+    return None
+
+
+def _from_dataset(dataset: type[Dataset], text: str, options: ReadOptions) -> list[Part]:
+    argument = text.partition(":")[2].strip()
+    if bool(argument) != bool(dataset.argument):
+        usage = f"{dataset.name}:{dataset.argument}".rstrip(":")
+        raise InputError(f"'{text}' is not a dataset's full name. Write it as {usage}.")
+    name, loaded = argument or dataset.name, dataset.load(argument, options)
+    if not isinstance(loaded, Path):
+        raw = loaded if isinstance(loaded, Raw) else Raw(loaded)
+        return _parts(raw, Part(InputError(), name), options)
+    parts = [part for place in locate([str(loaded)]) for part in _from_file(place, options)]
+    return [
+        replace(_noted(p, f"Read {loaded.name}."), instrument=name) if p.alone else p for p in parts
+    ]
+
+
+def _as_frame(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.Series):
+        return data.to_frame(data.name or "value")
+    return from_pandas(data) if is_pandas(data) else data.lazy().collect()
+
+
+def _paths(data: Any) -> list[str]:
+    paths = list(data) if isinstance(data, list | tuple) else [data]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"Cannot read this {type(data).__name__}. Give a path, a list of paths, a dataset's "
+            "name, or a pandas or polars frame."
+        )
+    return [os.fspath(path) for path in paths]
+
+
+def _from_file(place: Place, options: ReadOptions) -> list[Part]:
+    origin = Part(InputError(), _EXTENSIONS.sub("", place.name), str(place.folder.absolute()))
+    try:
+        file = DataFile(place, options)
+        claims = (reader for reader in registry().all(Reader).values() if reader.claims(file))
+        if reader := next(claims, None):
+            rows = reader.read(file, options)
+            raw = rows if isinstance(rows, Raw) else Raw(rows)
+            raw = replace(raw, notes=(f"Read in the {reader.name} format.", *raw.notes))
+        else:
+            raw = Raw(file.frame, notes=file.sheet.notes)
+        decimal = options.decimal or file.decimal
+        parts = _parts(raw, origin, replace(options, decimal=decimal))
+    except InputError as error:
+        parts = [replace(origin, outcome=error)]
+    return [
+        replace(p, outcome=InputError(f"{place}: {p.outcome}"))
+        if isinstance(p.outcome, InputError)
+        else p
+        for p in parts
+    ]
+
+
+def _parts(raw: Raw, origin: Part, options: ReadOptions) -> list[Part]:
+    try:
+        series = split(raw.frame, options)
+    except InputError as error:
+        series = {"": error}
+    return [
+        _noted(
+            replace(origin, outcome=each, instrument=label or raw.name, alone=len(series) == 1),
+            *raw.notes,
+        )
+        for label, each in series.items()
+    ]
+
+
+def _noted(part: Part, *notes: str) -> Part:
+    if isinstance(part.outcome, InputError):
+        return part
+    return replace(part, outcome=replace(part.outcome, notes=notes + part.outcome.notes))
+
+
+def _cleaned(shaped: Shaped | InputError, name: str, options: ReadOptions) -> Table | InputError:
+    if isinstance(shaped, InputError):
+        return shaped
+    try:
+        return clean(shaped, name, options)
+    except InputError as error:
+        return InputError(f"{name}: {error}")

@@ -73,7 +73,7 @@ class Raw:
 
 
 class File(Protocol):
-    """One file, already unpacked if it came in a zip or gzip archive."""
+    """One file, already unpacked if it came in a zip, gzip or zstd archive."""
 
     path: Path
     """Where it, or its archive, lies."""

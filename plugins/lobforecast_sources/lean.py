@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from lobforecast.plugin import File, InputError, Raw, Reader, ReadOptions
+from lobforecast_sources.fixed_point import unscaled
 
 if TYPE_CHECKING:
     import polars as pl
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 _NAME = re.compile(
     r"(\d{8})_(?:(.+?)_)??(?:(?:tick|second|minute)_)?(quote|trade)(?:[_.]|$)", re.IGNORECASE
 )
-_EQUITY_SCALE = 10_000
+_DECIMALS = 4
 _OPEN, _CLOSE, _DAY = 34_200_000, 57_600_000, 86_400_000  # ms after midnight
 _QUOTE = ("bid", "bid_size", "ask", "ask_size")
 # For each kind of file and number of columns, where our columns lie. A quote bar gives its close.
@@ -68,7 +69,7 @@ class Lean(Reader):
             frame = _both_sides(frame)
         prices = [name for name in layout if not name.endswith(("size", "volume"))]
         if _is_equity(file, frame.select(prices)):
-            frame = frame.with_columns(pl.col(prices) / _EQUITY_SCALE)
+            frame = frame.with_columns(unscaled(pl.col(prices), _DECIMALS))
             regular = frame.filter(pl.col("ms").is_between(_OPEN, _CLOSE, closed="left"))
             if not options.extended_hours and len(regular) < len(frame):
                 if regular.is_empty():

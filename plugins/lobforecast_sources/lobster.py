@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from lobforecast.plugin import File, InputError, Raw, Reader, ReadOptions
+from lobforecast_sources.fixed_point import unscaled
 
 if TYPE_CHECKING:
     import polars as pl
 
 _NAME = re.compile(r"(.+)_(\d{4}-\d\d-\d\d)_\d+_\d+_(?:orderbook|message)_\d+", re.IGNORECASE)
-_SCALE = 10_000
+_DECIMALS = 4
 _EMPTY_LEVEL = 9_999_999_999
 _HALT = 7
 
@@ -67,7 +68,9 @@ class Lobster(Reader):
         trading = frame.filter(~_halted()) if _HALT in frame["message_type"] else frame
         if dropped := len(frame) - len(trading):
             notes.append(f"Dropped {dropped:,} rows that mark or lie within a trading halt.")
-        return Raw(trading.with_columns(pl.col("message_price") / _SCALE), ticker, tuple(notes))
+        return Raw(
+            trading.with_columns(unscaled(pl.col("message_price"), _DECIMALS)), ticker, tuple(notes)
+        )
 
 
 def _book(cells: "pl.DataFrame") -> "pl.DataFrame":
@@ -83,7 +86,9 @@ def _book(cells: "pl.DataFrame") -> "pl.DataFrame":
         suffix = f"_{level + 1}" if level else ""
         for side, at in (("bid", 4 * level + 2), ("ask", 4 * level)):
             price = pl.nth(at)
-            columns[side + suffix] = pl.when(price.abs() != _EMPTY_LEVEL).then(price / _SCALE)
+            columns[side + suffix] = pl.when(price.abs() != _EMPTY_LEVEL).then(
+                unscaled(price, _DECIMALS)
+            )
             columns[f"{side}_size{suffix}"] = pl.nth(at + 1)
     return cells.select(**columns)
 
@@ -102,7 +107,7 @@ def _messages(cells: "pl.DataFrame", day: datetime) -> "pl.DataFrame":
 
 
 def _halted() -> "pl.Expr":
-    """A halt message's price is -1 when trading stops, 0 when quoting resumes, 1 when trading does."""
+    """A halt's price is -1 when trading stops, 0 when quoting resumes, 1 when trading does."""
     import polars as pl
 
     marker = pl.col("message_type") == _HALT

@@ -4,10 +4,11 @@ import random
 from datetime import datetime
 
 from lobforecast.plugin import Dataset, Raw, ReadOptions
+from lobforecast_sources.fixed_point import unscaled
 
 _EVENTS = 25_000
 _LOT = 100
-_SECONDS = 6.5 * 3600
+_SECONDS = 6.3 * 3600
 _ADD, _CANCEL, _TRADE = 1, 3, 4  # LOBSTER's message types
 
 
@@ -25,7 +26,7 @@ class SimulatedBook(Dataset):
         frame = pl.DataFrame(_events(random.Random(0)), schema=names, orient="row")
         elapsed = pl.duration(microseconds=(pl.col("seconds") * 1e6).cast(pl.Int64))
         frame = frame.with_columns(
-            pl.col("bid", "ask", "message_price") / 100,
+            unscaled(pl.col("bid", "ask", "message_price"), 2),
             pl.col("bid_size", "ask_size", "message_size") * _LOT,
             time=pl.lit(datetime(2024, 1, 2, 9, 30)) + elapsed,
         )

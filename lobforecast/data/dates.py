@@ -1,0 +1,92 @@
+"""Calendar dates from text, with the order of day and month decided from the whole column."""
+
+import re
+from typing import cast
+
+import polars as pl
+
+from lobforecast.data.vocabulary import WORDS, month
+from lobforecast.plugin import InputError
+
+ORDERS = ("dmy", "mdy", "ymd")
+_TOKENS = {
+    "Y": r"(?<Y>1[789]\d\d|2[012]\d\d)",
+    "y": r"(?<y>\d\d)",
+    "M": r"(?<M>\d{1,2})",
+    "D": r"(?<D>\d{1,2})",
+    "N": r"(?<N>\p{L}{3,})",
+    "Q": r"(?<Q>[1-4])",
+}
+_FILLER = (
+    r"^(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
+    r"|(\d)(?:st|nd|rd|th|er|\s?r\.?$)"
+)
+_LAST_SHORT_YEAR = 49  # 49 is 2049 and 50 is 1950
+
+
+def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[str]]:
+    """Dates from lower-case text, null where it is none, and notes."""
+    cells = text.drop_nulls().unique(maintain_order=True)
+    words = cells.str.replace_all(_FILLER, "$1").str.replace_all(r"[^\p{L}\d]+", "-")
+    words = words.str.strip_chars("-")
+    readings = {
+        name: pl.select(pl.coalesce(_by_template(words, each) for each in templates)).to_series()
+        for name, templates in WORDS["dates"].items()
+        if order is None or name in (order, "periods")
+    }
+    fewest = min(dates.null_count() for dates in readings.values())
+    best: dict[str, pl.Series] = {}
+    for name, dates in readings.items():
+        if dates.null_count() == fewest and not any(dates.equals(d) for d in best.values()):
+            best[name] = dates
+    notes = []
+    if len(best) > 1 and "ymd" in best:
+        # Days mistaken for two-digit years scatter the rows over decades.
+        shortest = min(_gaps(dates).sum() for dates in best.values())
+        best = {name: dates for name, dates in best.items() if _gaps(dates).sum() <= 2 * shortest}
+    if len(best) > 1 and all(_gaps(dates).sum() > 360 for dates in best.values()):
+        even = {name: dates for name, dates in best.items() if _evenly_spaced(dates)}
+        if len(even) == 1:
+            best = even
+            notes.append(f"Read '{text.name}' as {next(iter(even))}: only that spaces it evenly.")
+    if len(best) > 1:
+        first, second, *_ = best.values()
+        row = first.ne_missing(second).arg_true()[0]
+        raise InputError(
+            f"In column '{text.name}', {cells[row]!r} could be {first[row]} or {second[row]}. Say "
+            f"whether day or month comes first with {' or '.join(f'--date-format {n}' for n in best)}."
+        )
+    (dates,) = best.values()
+    if cells.is_empty():
+        return text.cast(pl.Date), notes
+    return text.replace_strict(cells, dates, default=None, return_dtype=pl.Date), notes
+
+
+def _by_template(words: pl.Series, template: str) -> pl.Series:
+    pattern = "".join(_TOKENS.get(token, token) for token in template)
+    if not re.search("[-N]", template):
+        pattern = pattern.replace("{1,2}", "{2}")
+    if not words.str.contains(f"^{pattern}$").any():
+        return pl.Series(dtype=pl.Date).extend_constant(None, len(words))
+    parts = words.str.extract_groups(f"^{pattern}$").struct.unnest()
+    if "N" in parts:
+        months = {word: month(word) for word in parts["N"].drop_nulls().unique()}
+        parts = parts.with_columns(M=pl.col("N").replace_strict(months, return_dtype=pl.Int32))
+    number = {name: pl.col(name).cast(pl.Int32) for name in parts.columns}
+    if "y" in number:
+        number["Y"] = number["y"] + pl.when(number["y"] > _LAST_SHORT_YEAR).then(1900).otherwise(
+            2000
+        )
+    if "Q" in number:
+        number["M"] = 3 * number["Q"] - 2
+    iso = pl.concat_str([number.get(name, pl.lit(1)) for name in "YMD"], separator="-")
+    return parts.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series()
+
+
+def _gaps(dates: pl.Series) -> pl.Series:
+    return dates.drop_nulls().sort().diff().drop_nulls().dt.total_days()
+
+
+def _evenly_spaced(dates: pl.Series) -> bool:
+    gaps = _gaps(dates)
+    return len(gaps) >= 12 and cast(int, gaps.max()) <= 3 * cast(float, gaps.median())

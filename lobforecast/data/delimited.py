@@ -1,0 +1,134 @@
+"""CSV and its relatives: find the separator and the header, and let polars read the rest."""
+
+import csv
+import io
+import re
+from collections import Counter
+
+import polars as pl
+
+from lobforecast.data import limits
+from lobforecast.data.layout import HEAD_ROWS, Sheet, find_layout
+from lobforecast.data.numbers import Numerals, shown_mark
+from lobforecast.data.vocabulary import role
+from lobforecast.plugin import InputError
+
+_SEPARATORS = "\t;|,"
+_HEAD_BYTES = 2**20
+_NULLS = ["", "null", "NA", "N/A", "#N/A", "."]
+_WHOLE = r"^-?(?:0|[1-9]\d{0,18})$"
+_DECIMAL = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$"
+_ISO_TIME = r"^(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
+
+
+def read_delimited(text: bytes, decimal: str | None) -> Sheet:
+    """The table in UTF-8 text. Plain columns come typed, and all others as text."""
+    if b"\n" not in text[:_HEAD_BYTES].rstrip():
+        text = text.replace(b"\r", b"\n")
+    lines = text[:_HEAD_BYTES].split(b"\n", HEAD_ROWS)
+    whole = lines[:HEAD_ROWS] if len(text) <= _HEAD_BYTES else lines[:-1] or lines
+    head = [line.decode(errors="replace").replace("\r", "") + "\n" for line in whole]
+    separator = _separator(head)
+    if separator == " ":
+        return read_delimited(re.sub(rb"(?<=\S) +(?![ \r\n]|\d\d?:\d\d)", b"\t", text), decimal)
+    rows, ends = _split(head, separator)
+    many = text.count(b"\n") - 1 if len(text) > limits.MAX_ROWS else 0
+    limits.check_shape(many, max(map(len, rows)))
+    layout = find_layout(rows)
+    skipped = ends[layout.start - 1] if layout.start else 0
+    if any(f'{separator} "' in line for line in head):
+        text = re.sub(rb"(%s) +\"" % re.escape(separator.encode()), rb'\1"', text)
+
+    width = len(layout.names)
+    cells = [[*row, *[""] * width][:width] for row in rows[layout.start :]]
+    sample = pl.DataFrame(cells, dict.fromkeys(layout.names, pl.String), orient="row")
+    if sample.is_empty():
+        return Sheet(sample)
+
+    def parse(schema: dict[str, pl.DataType]) -> pl.DataFrame:
+        return pl.read_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            skip_lines=skipped,
+            schema={name: schema.get(name, pl.String()) for name in layout.names},
+            null_values=_NULLS
+            if sample.select(pl.all().is_in(_NULLS[1:]).any()).row(0).count(True)
+            else None,
+            missing_columns="insert",
+            encoding="utf8-lossy",
+        )
+
+    plain = separator != ";" and not any('"' in line for line in head)
+    mark, doubts = _mark(sample, decimal, plain)
+    try:
+        types = {column.name: kind for column in sample if (kind := _type(column, mark))}
+        return Sheet(parse(types), layout.notes + doubts, mark)
+    except pl.exceptions.PolarsError:
+        pass  # later rows are spelled unlike the first ones, so every value has a say
+    try:
+        return Sheet(parse({}), layout.notes + doubts, mark if doubts else None)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"Its rows do not all split into {width} fields at {separator!r} "
+            f"({str(error).splitlines()[0]}). Look for a stray separator or quotation mark."
+        ) from error
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = csv.reader(io.StringIO("".join(lines)), delimiter=separator, skipinitialspace=True)
+    try:
+        numbered = [(row, reader.line_num) for row in reader]
+    except csv.Error as error:
+        raise InputError(
+            f"It is not a table ({error}). Save it as CSV, xlsx or Parquet."
+        ) from error
+    return [row for row, _ in numbered], [end for _, end in numbered]
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that splits most lines. Commas come last, as they may be decimal marks."""
+    filled = [line for line in lines if line.strip()]
+    bare = [re.sub(r'"[^"]*"', "", line) for line in filled]
+    for separator in _SEPARATORS:
+        if 2 * sum(separator in line for line in bare) > len(bare):
+            one_column = separator == "," and role(bare[0]) and "," not in bare[0]
+            return ";" if one_column else separator
+    widths = Counter(len(line.split()) for line in bare if re.search(r"\d +-?\d[\d.]*\s*$", line))
+    return " " if 2 * widths.total() > len(bare) and not any("\t" in x for x in bare) else ","
+
+
+def _mark(
+    sample: pl.DataFrame, decimal: str | None, plain: bool
+) -> tuple[str | None, tuple[str, ...]]:
+    """The decimal mark, if the first rows tell, and a note if it had to be presumed."""
+    if decimal:
+        return decimal, ()
+    marked = [Numerals.of(column) for column in sample[:, :64] if column.str.contains("[.,]").any()]
+    if mark := shown_mark(marked):
+        return mark, ()
+    # Currencies and metals are quoted to three decimals, by programs that neither quote fields nor
+    # group digits. Whole prices with a thousands point, such as 8.700 and 8.725, end in 0 or 5.
+    doubtful = [each for each in marked if each.ambiguous]
+    if plain and any(each.digits.str.contains(r"\.\d\d[^05]").any() for each in doubtful):
+        example = doubtful[0].digits.drop_nulls()[0]
+        return ".", (f"Took the point in {example} as a decimal mark; --decimal comma would not.",)
+    return None, ()
+
+
+def _type(column: pl.Series, mark: str | None) -> pl.DataType | None:
+    cells = column.filter(~column.is_in(_NULLS))
+    if cells.is_empty() or role(column.name) == "id":
+        return None
+    if cells.str.contains(_WHOLE).all():
+        return pl.Int64()
+    if mark == "." and cells.str.contains(_DECIMAL).all():
+        return pl.Float64()
+    if cells.str.contains(_ISO_TIME + "$").all():
+        return pl.Datetime("ns")
+    # Offsets matter to daily bars, which keep their local date, but not to events.
+    events = cells.str.head(10).n_unique() <= len(cells) / 4 and cells.n_unique() > len(cells) / 2
+    if events and cells.str.contains(_ISO_TIME + r"(?:Z|[+-]\d\d:\d\d)$").all():
+        return pl.Datetime("ns", "UTC")
+    return None

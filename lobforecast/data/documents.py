@@ -1,0 +1,141 @@
+"""JSON and JSON lines, in the shapes that programs and web services write tables."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from lobforecast.data import limits
+from lobforecast.data.frames import from_cells
+from lobforecast.data.layout import Sheet, unique
+from lobforecast.data.vocabulary import role
+from lobforecast.plugin import InputError
+
+Columns = dict[str, list[Any]]
+
+
+def read_json(text: bytes) -> Sheet:
+    try:
+        document = _parse(text)
+        columns = _table(document)
+    except RecursionError as error:
+        raise InputError("Its JSON is nested too deeply to be a table.") from error
+    if not columns:
+        raise InputError(
+            f"Its JSON holds no table; it begins {text[:120].decode(errors='replace')!r}. Give a "
+            'list of records such as {"date": "2024-01-02", "close": 10.5}.'
+        )
+    limits.check_shape(len(next(iter(columns.values()))), len(columns))
+    frame = pl.DataFrame([from_cells(name, cells) for name, cells in columns.items()])
+    # Programs write JSON, and none groups digits; a scraper's copy of a page is told by its values.
+    grouped = all(
+        column.str.contains(r"^\d+(\.\d\d[05])*$").all()
+        for column in frame
+        if column.dtype == pl.String and column.str.contains(r"^\d+\.\d{3}$").any()
+    )
+    return Sheet(frame, decimal=None if grouped else ".")
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        if not (isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"):
+            raise InputError(f"It is not valid JSON ({error}). Download it again.") from error
+    records = []
+    for number, line in enumerate(text.splitlines(), 1):
+        try:
+            records += [json.loads(line)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"Line {number} is not valid JSON. Correct or remove it.") from error
+    return records
+
+
+def _table(node: Any) -> Columns:
+    """The longest table in a document."""
+    if isinstance(node, list):
+        if node and all(isinstance(row, list) for row in node):
+            return _rows(node, [])
+        records = [row for row in node if isinstance(row, dict)]
+        inner = _several({str(i): record for i, record in enumerate(records[:1])})
+        nested = inner and _length(inner) > 10 and any(role(name) for name in inner)
+        return _several(dict(enumerate(records))) if nested else _records(records)
+    if not isinstance(node, dict) or not node:
+        return {}
+    if isinstance(node.get("data"), list) and (
+        names := node.get("columns") or node.get("column_names")
+    ):
+        index = {"index": node["index"]} if "index" in node else {}
+        if all(isinstance(row, list) for row in node["data"]):
+            return index | _rows(node["data"], [str(name) for name in names])
+    values = list(node.values())
+    if all(isinstance(value, dict) for value in values) and all(map(_flat, values)):
+        if all(map(_is_label, node)):
+            return {"index": list(node)} | _records(values)
+        if all(map(_is_label, values[0])):
+            labels = list(values[0])
+            return {"index": labels} | {k: [v.get(i) for i in labels] for k, v in node.items()}
+    if _flat(node) and all(map(_is_label, node)):
+        return {"index": list(node), "value": values}
+    lists = {k: v for k, v in node.items() if isinstance(v, list) and v and _flat(v)}
+    longest = max(map(len, lists.values()), default=0)
+    own = {name: cells for name, cells in lists.items() if len(cells) == longest}
+    inner = {name: table for name, value in node.items() if (table := _table(value))}
+    alike = len(inner) > 1 and len({tuple(table) for table in inner.values()}) == 1
+    return max([own, *([_several(node)] if alike else inner.values())], key=_length)
+
+
+def _several(nodes: dict[Any, Any]) -> Columns:
+    """The tables under these keys, one below the other, with a symbol to tell them apart."""
+    joined: list[dict[str, Any]] = []
+    for label, node in nodes.items():
+        fields = node.items() if isinstance(node, dict) else ()
+        symbol = next((v for k, v in fields if role(k) == "id" and isinstance(v, str)), str(label))
+        table = _table(node)
+        joined += [
+            {"symbol": symbol} | dict(zip(table, row, strict=True))
+            for row in zip(*table.values(), strict=False)
+        ]
+    return _records(joined)
+
+
+def _rows(rows: list[list[Any]], names: list[str]) -> Columns:
+    if not names and rows and any(isinstance(cell, str) and role(cell) for cell in rows[0]):
+        names, rows = [str(cell) for cell in rows[0]], rows[1:]
+    names = unique(names or [""] * max(map(len, rows), default=0))
+    return {n: [row[i] if i < len(row) else None for row in rows] for i, n in enumerate(names)}
+
+
+def _records(records: list[dict[str, Any]]) -> Columns:
+    flat = [_flattened(record) for record in records]
+    names = list(dict.fromkeys(name for record in flat for name in record))
+    limits.check_shape(len(flat), len(names))
+    return {name: [record.get(name) for record in flat] for name in names}
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values under names such as `levels.0.bid_px`."""
+    flat = {}
+    for name, value in record.items():
+        inner = dict(enumerate(value)) if isinstance(value, list) else value
+        flat |= (
+            _flattened(inner, f"{prefix}{name}.")
+            if isinstance(inner, dict)
+            else {f"{prefix}{name}": value}
+        )
+    return flat
+
+
+def _flat(node: dict[str, Any] | list[Any]) -> bool:
+    values = node.values() if isinstance(node, dict) else node
+    return not any(isinstance(value, dict | list) for value in values)
+
+
+def _is_label(name: str) -> bool:
+    """Whether a key is a row's number or time, as opposed to a column's name."""
+    return bool(re.fullmatch(r"-?\d[\d\s:./TZ+-]*", name))
+
+
+def _length(table: Columns) -> int:
+    return max(map(len, table.values()), default=0)

@@ -1,0 +1,189 @@
+"""Open a file or an archive, and tell its format from its content."""
+
+import gzip
+import io
+import re
+import sys
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from lobforecast.data import limits
+from lobforecast.data.delimited import read_delimited
+from lobforecast.data.documents import read_json
+from lobforecast.data.layout import Sheet
+from lobforecast.data.numbers import to_numbers
+from lobforecast.plugin import InputError, ReadOptions
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250"]
+_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_FORMATS = "CSV, xlsx, Parquet, JSON, gzip or zip"
+_DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a file is: a path, and a member if that is a zip archive."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        name = PurePosixPath(self.member).name if self.member else self.path.name
+        return re.sub(r"(?i)\.(gz|zst)$", "", name)
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent / PurePosixPath(self.member or ".").parent
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.member})" if self.member else str(self.path)
+
+
+def places_in(path: Path) -> list[Place]:
+    """The file itself, or the files in it if it is a zip archive."""
+    try:
+        if not path.is_file() or not zipfile.is_zipfile(path):
+            return [Place(path)]
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.infolist() if not each.is_dir()]
+    except (OSError, *_DAMAGED):
+        return [Place(path)]  # reading it will say what is wrong
+    limits.check_size(sum(each.file_size for each in members), path.stat().st_size)
+    names = sorted(each.filename for each in members)
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        return [Place(path)]
+    return [Place(path, name) for name in names]
+
+
+class DataFile:
+    """The `File` that readers are given."""
+
+    def __init__(self, place: Place, options: ReadOptions) -> None:
+        self.place, self.options = place, options
+        self.path, self.name = place.path, place.name
+        try:
+            self.content = _unpacked(place)
+        except _DAMAGED as error:
+            raise InputError(
+                f"Its archive is damaged or locked ({error}). Download it again, or unpack it."
+            ) from error
+        except OSError as error:
+            raise InputError(f"It cannot be opened: {error.strerror}. Check the path.") from error
+
+    @cached_property
+    def _outcome(self) -> Sheet | InputError:
+        try:
+            sheet = _parse(self.content, self.options)
+        except InputError as error:
+            return error
+        if sheet.frame.columns[:2] != ["column_1", "column_2"]:
+            return sheet
+        # Readers know a table without a header by the types of its columns.
+        frame = sheet.frame.filter(~pl.all_horizontal(pl.all().is_null()))
+        frame = to_numbers(frame, self.options.decimal or sheet.decimal)[0]
+        return Sheet(frame, sheet.notes, sheet.decimal)
+
+    @property
+    def sheet(self) -> Sheet:
+        if isinstance(self._outcome, InputError):
+            raise self._outcome
+        return self._outcome
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.sheet.frame
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, if the file was read as a table and showed one."""
+        outcome = vars(self).get("_outcome")
+        return outcome.decimal if isinstance(outcome, Sheet) else None
+
+    @property
+    def columns(self) -> list[str]:
+        empty = isinstance(self._outcome, InputError) or self.frame.is_empty()
+        return [] if empty else self.frame.columns
+
+    def beside(self, name: str) -> "DataFile | None":
+        near = places_in(self.path) if self.place.member else []
+        near += [
+            Place(p)
+            for p in (self.path.with_name(name + end) for end in ("", ".gz"))
+            if p.is_file()
+        ]
+        found = (p for p in near if p.name == name and p.folder == self.place.folder)
+        return next((DataFile(place, self.options) for place in found), None)
+
+
+def _unpacked(place: Place) -> bytes:
+    packed = place.path.stat().st_size
+    limits.check_size(packed, packed)
+    if place.member is None:
+        content = place.path.read_bytes()
+    else:
+        with zipfile.ZipFile(place.path) as archive:
+            content = archive.read(place.member)
+    if content.startswith(_GZIP):
+        return _inflated(gzip.open(io.BytesIO(content)), len(content))
+    if content.startswith(_ZSTD):
+        zstd = import_module(
+            "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+        )
+        try:
+            return _inflated(zstd.open(io.BytesIO(content)), len(content))
+        except zstd.ZstdError as error:
+            raise EOFError(error) from error
+    return content
+
+
+def _inflated(stream: io.BufferedIOBase, packed: int) -> bytes:
+    unpacked = io.BytesIO()
+    with stream:
+        while block := stream.read(2**22):
+            unpacked.write(block)
+            limits.check_size(unpacked.tell(), packed)
+    return unpacked.getvalue()
+
+
+def _parse(content: bytes, options: ReadOptions) -> Sheet:
+    if content.startswith((_ZIP, _OLD_EXCEL)):
+        from lobforecast.data.workbook import read_workbook
+
+        return read_workbook(content, options.sheet)
+    if content.startswith((b"PAR1", b"ARROW1")):
+        return Sheet(_columnar(content))
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    text = None if decoded is None else decoded.output()
+    if text is None or text[:4096].count(b"\0") > 8 or "\x01" in text[:4096].decode("latin-1"):
+        raise InputError(f"It is not text, nor any other known format. Save it as {_FORMATS}.")
+    start = text[:4096].lstrip()
+    if not start:
+        raise InputError("It is empty. Download or export it again.")
+    if start.lower().startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
+        raise InputError(f"It is a web page or XML, not a table. Download it again as {_FORMATS}.")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError("It is a Git LFS pointer, not the data. Fetch that with: git lfs pull")
+    if start.startswith(b"{") or (start.startswith(b"[") and start[1:].lstrip()[:1] in b'[{]"'):
+        return read_json(text)
+    return read_delimited(text, options.decimal)
+
+
+def _columnar(content: bytes) -> pl.DataFrame:
+    try:
+        scan = (pl.scan_parquet if content.startswith(b"PAR1") else pl.scan_ipc)(content)
+        rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        limits.check_shape(rows, columns)
+        limits.check_size(8 * rows * columns, limits.MAX_BYTES)
+        return scan.collect()
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"It is damaged ({reason}). Write or download it again.") from error

@@ -1,0 +1,99 @@
+"""Find the header and the first row of data among a sheet's first rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+import polars as pl
+
+from lobforecast.data.vocabulary import TIME_ROLES, role
+
+HEAD_ROWS = 200
+_VALUE = re.compile(r"[-+(\u2212]?\s?(?:[^\w\s]|Rp\.? ?)?\d|[^\W\d]{3,12}[-. ,/]+\d\d?\b.*\d*$")
+_MONTH_YEAR = re.compile(r"[^\W\d]{3,12}[-. ]+\d{4}$")
+_NUMBERED = re.compile(r"\d+[a-z]?\.? ?[^\W\d]{2,}\D*$")  # "52W high", "4. close"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's table before its columns mean anything."""
+
+    frame: pl.DataFrame
+    notes: tuple[str, ...] = ()
+    decimal: str | None = None
+    """The decimal mark shown by columns that are numbers already."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    start: int
+    """The index of the first row of data."""
+    notes: tuple[str, ...] = ()
+
+
+def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
+    rows = [[cell.strip().strip('"').strip() for cell in row] for row in rows]
+    filled = [sum(map(bool, row)) for row in rows]
+    values = [sum(map(_is_value, row)) for row in rows]
+    usual = median_high([n for n, v in zip(filled, values, strict=True) if v] or [1])
+    data = [i for i, n in enumerate(values) if n >= min(2, usual) and 2 * filled[i] > usual]
+
+    def known(i: int) -> int:
+        return sum(bool(role(cell)) for cell in rows[i] if cell and not _is_value(cell))
+
+    candidates = [
+        i
+        for i in range(data[:3][-1] if data else min(len(rows), 10))
+        if known(i) > 1
+        or (2 * filled[i] > usual and not values[i])
+        or (any(role(cell) in TIME_ROLES for cell in rows[i]) and filled[i] >= usual)
+    ]
+    if not candidates:
+        start = data[0] if data else 0
+        width = max(map(len, rows[start:]), default=0)
+        return Layout(unique([""] * width), start, _skipped(filled[:start]))
+    at = max(candidates, key=lambda i: (known(i) - values[i], min(filled[i], usual), -i))
+    start = next((i for i in range(at + 1, len(rows)) if values[i]), at + 1)
+    names = list(rows[at])
+    names += [""] * (max(map(len, rows[at:])) - len(names))
+    extra = [i for i in range(max(at - 1, 0), start) if i != at and filled[i]]
+    # pandas writes a row for each level of the columns, then one for the index's name.
+    if extra and extra[-1] > at and filled[extra[-1]] == 1 and role(rows[extra[-1]][0]):
+        names[0] = rows[extra.pop()][0]
+    repeated = len(set(filter(None, names))) < len(list(filter(None, names)))
+    for i in extra:
+        labelled = rows[i][0].lower() in ("ticker", "symbols") and filled[i] == len(names)
+        if labelled or (repeated and filled[i] >= len(names) - 1):
+            first = names[0] if role(names[0]) in TIME_ROLES else "Date"
+            pairs = zip(names[1:], rows[i][1:], strict=False)
+            return Layout(unique([first, *(str(pair) for pair in pairs)]), start)
+    others = [*filled[:at], *(filled[i] for i in extra if i > at)]
+    return Layout(unique(names), start, _skipped(others))
+
+
+def unique(names: Sequence[str]) -> list[str]:
+    """The names, with empty and repeated ones numbered by position."""
+    seen: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or f"column_{position}"
+        while name in seen:
+            name = f"{name} #{position}"
+        seen[name] = None
+    return list(seen)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.match(cell) or _MONTH_YEAR.match(cell)) and not (
+        _NUMBERED.match(cell) and len(cell.split()[-1]) > 3
+    )
+
+
+def _skipped(filled: Sequence[int]) -> tuple[str, ...]:
+    count = sum(map(bool, filled))
+    return (f"Skipped {counted(count, 'line')} of titles or units.",) if count else ()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
