@@ -32,7 +32,7 @@ class Registry:
         if isinstance(name, type) and issubclass(name, base):
             return name
         known = self.all(base)
-        found = known.get(name) or known.get(str(name).strip().lower())
+        found = known.get(str(name)) or known.get(str(name).strip().lower())
         if found is None:
             raise unknown(base.role, str(name), known)
         if reason := found.unavailable():

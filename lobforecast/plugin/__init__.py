@@ -1,7 +1,14 @@
 """All that a plugin imports."""
 
 from lobforecast.plugin.base import Details, Feature, Model, Plugin, Selector, Target
-from lobforecast.plugin.context import Context, Forecaster, Kind, Problem, WalkForward
+from lobforecast.plugin.context import (
+    Context,
+    Forecaster,
+    Kind,
+    Problem,
+    WalkForward,
+    extra_columns,
+)
 from lobforecast.plugin.errors import InputError, unknown
 from lobforecast.plugin.hooks import hookimpl
 from lobforecast.plugin.learner import Learner, SklearnModel, knots
@@ -47,6 +54,7 @@ __all__ = [
     "Window",
     "WindowFeature",
     "export_state",
+    "extra_columns",
     "hookimpl",
     "knots",
     "param",

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -9,6 +10,13 @@ from lobforecast.plugin.rows import Matrix, Rows
 from lobforecast.plugin.state import Stateful
 
 Kind = Literal["series", "bars", "quotes"]
+
+
+def extra_columns(columns: Collection[str]) -> tuple[str, ...]:
+    """The columns beyond a plain bar or book: the user's own inputs."""
+    plain = ("open", "high", "low", "close", "volume") if "close" in columns else ()
+    book = () if "close" in columns else ("bid", "ask", "message_")
+    return tuple(name for name in columns if name not in plain and not name.startswith(book))
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class Problem(Stateful):
     @property
     def intraday(self) -> bool:
         return self.spacing is not None and self.spacing < 20 * 3600
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return extra_columns(self.columns)
 
     @property
     def events(self) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 
 from lobforecast.plugin.base import Model
 from lobforecast.plugin.context import Context
-from lobforecast.plugin.errors import InputError
 from lobforecast.plugin.rows import Batch, Matrix, Vector
 
 _MOST_FITS = 5
@@ -38,33 +37,24 @@ class Learner(Model):
 
     def fit(self, history: Batch, context: Context) -> Vector:
         steps, self.spread = knots(context.steps)
-        self.fitted = []
+        self.fitted: list[Any] = []
         for step in steps:
             x, y = history.examples(step)
-            if len(y) < 2:
-                raise InputError(
-                    f"{self.name} has nothing to learn {step} step(s) ahead: the target is "
-                    "constant, or the history is too short."
-                )
             if not context.problem.events:
                 y = y.clip(-_WILD * step**0.5, _WILD * step**0.5)
-            self.fitted.append(self.learn(x, y, context))
-        return history.levels(self._changes(history, slice(-1, None)))[-1]
+            # With no label that moved there is no information, which means no change.
+            self.fitted.append(self.learn(x, y, context) if len(y) > 1 and y.any() else None)
+        return self.forecast(history[-1:])[0]
 
     def forecast(self, new: Batch) -> Matrix:
-        return new.levels(self._changes(new, slice(None)))
-
-    def _changes(self, batch: Batch, rows: slice) -> Matrix:
-        x = (
-            batch.x[rows]
-            if batch.mirror is None
-            else np.vstack([batch.x[rows], batch.mirror[rows]])
-        )
-        changes = np.column_stack([self.predict(fitted, x) for fitted in self.fitted])
-        if batch.mirror is not None:
-            half = len(x) // 2
-            changes = (changes[:half] + batch.flip * changes[half:]) / 2
-        return changes @ self.spread
+        x = new.x if new.mirror is None else np.vstack([new.x, new.mirror])
+        changes = np.zeros((len(x), len(self.fitted)))
+        for column, fitted in enumerate(self.fitted):
+            if fitted is not None:
+                changes[:, column] = self.predict(fitted, x)
+        if new.mirror is not None:
+            changes = (changes[: len(new)] + new.flip * changes[len(new) :]) / 2
+        return new.levels(changes @ self.spread)
 
 
 class SklearnModel(Learner):

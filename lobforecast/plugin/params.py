@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 from lobforecast.plugin.errors import InputError, unknown
 
@@ -50,14 +50,18 @@ def validated(cls: type, owner: str, given: Mapping[str, Any]) -> dict[str, Any]
     from pydantic import ValidationError
 
     schema = _schema(cls)
-    for name in given:
+    values = dict(given)
+    for name, value in given.items():
         if name not in schema.model_fields:
             raise unknown(f"parameter of {owner}", name, schema.model_fields)
+        optional = type(None) in get_args(schema.model_fields[name].annotation)
+        if optional and str(value).lower() in ("none", "null"):
+            values[name] = None
     try:
-        return dict(schema(**given))
+        return dict(schema(**values))
     except ValidationError as error:
         first = error.errors()[0]
-        name = first["loc"][0]
+        name = str(first["loc"][0])
         raise InputError(
             f"{name}={first['input']} does not suit {owner}. {first['msg']}."
         ) from None

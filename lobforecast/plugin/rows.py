@@ -7,6 +7,8 @@ from typing import overload
 import numpy as np
 from numpy.typing import NDArray
 
+from lobforecast.plugin.state import Stateful
+
 Vector = NDArray[np.floating]
 Matrix = NDArray[np.floating]
 Index = NDArray[np.int64]
@@ -14,7 +16,7 @@ Times = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Stateful):
     """Consecutive rows. `rows["bid"]` is a column, `rows[10:20]` a block, `"bid" in rows` a test.
 
     Columns are float64, read-only, and NaN where a value is missing. The target never is missing.
@@ -59,6 +61,18 @@ class Rows:
             self.segment[key],
         )
 
+    def joined(self, new: "Rows") -> "Rows":
+        """These rows, then the new ones."""
+        return Rows(
+            {name: np.concatenate([old, new.columns[name]]) for name, old in self.columns.items()},
+            np.concatenate([self.target, new.target]),
+            None
+            if self.time is None or new.time is None
+            else np.concatenate([self.time, new.time]),
+            np.concatenate([self.day, new.day]),
+            np.concatenate([self.segment, new.segment]),
+        )
+
     def later(self, steps: Sequence[int], within: Index | None = None) -> Index:
         """Rows x steps: the row that holds each label, or -1 where it is not among these rows.
 
@@ -82,7 +96,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Stateful):
     """Rows as a model sees them. There are no labels: a label is `y` at a later row."""
 
     rows: Rows
@@ -99,6 +113,25 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __getitem__(self, key: slice | Index) -> "Batch":
+        mirror = None if self.mirror is None else self.mirror[key]
+        return Batch(
+            self.rows[key], self.x[key], self.anchor[key], self.scale[key], mirror, self.flip
+        )
+
+    def joined(self, new: "Batch") -> "Batch":
+        """These rows, then the new ones."""
+        return Batch(
+            self.rows.joined(new.rows),
+            np.concatenate([self.x, new.x]),
+            np.concatenate([self.anchor, new.anchor]),
+            np.concatenate([self.scale, new.scale]),
+            None
+            if self.mirror is None or new.mirror is None
+            else np.vstack([self.mirror, new.mirror]),
+            self.flip,
+        )
 
     @property
     def y(self) -> Vector:

@@ -1,0 +1,10 @@
+"""Targets and features of order books."""
+
+from lobforecast.plugin import Plugin, hookimpl
+from lobforecast_book.microstructure import Microstructure
+from lobforecast_book.targets import Mid, Spread
+
+
+@hookimpl
+def lobforecast_register() -> list[type[Plugin]]:
+    return [Mid, Spread, Microstructure]

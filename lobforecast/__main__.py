@@ -1,0 +1,3 @@
+from lobforecast.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""`plugins` and `datasets`."""
+
+from typing import Any
+
+from lobforecast.plugin import Plugin
+from lobforecast.plugin.params import declared
+from lobforecast.registry import registry
+
+
+def plugins() -> dict[str, list[dict[str, Any]]]:
+    """The installed models, features, selectors, targets, readers and datasets."""
+    return {
+        f"{role}s": [_describe(named[name]) for name in sorted(named)]
+        for role, named in registry().plugins.items()
+    }
+
+
+def datasets() -> list[dict[str, Any]]:
+    """The named datasets."""
+    return plugins()["datasets"]
+
+
+def _describe(plugin: type[Plugin]) -> dict[str, Any]:
+    argument = getattr(plugin, "argument", "")
+    missing = plugin.unavailable()
+    return {
+        "name": plugin.name,
+        "usage": f"{plugin.name}:{argument}" if argument else plugin.name,
+        "package": registry().packages[plugin],
+        "summary": plugin.summary(),
+        "parameters": {
+            name: {"default": each.default, "doc": each.doc}
+            for name, each in declared(plugin).items()
+        },
+        "available": not missing,
+        "missing": missing,
+    }

@@ -1,0 +1,37 @@
+"""`read` and `inspect`."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from lobforecast import data as tables
+from lobforecast.plugin import ReadOptions, Table, unknown
+
+
+def read(data: Any, **options: Any) -> Table:
+    """The cleaned table of a path, a dataset's name, or a pandas or polars frame."""
+    return tables.read(data, read_options(options))
+
+
+def inspect(data: Any, **options: Any) -> dict[str, Any]:
+    """How the data is read: its `kind`, `rows`, `first` and `last` times, `columns` and `notes`."""
+    table = read(data, **options)
+    frame = table.frame
+    ends = [frame["time"][row].isoformat() if "time" in frame.columns else None for row in (0, -1)]
+    return {
+        "name": table.name,
+        "kind": table.kind,
+        "rows": frame.height,
+        "first": ends[0],
+        "last": ends[1],
+        "columns": frame.columns,
+        "notes": list(table.notes),
+    }
+
+
+def read_options(options: Mapping[str, Any], target: str | None = None) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, known)
+    return ReadOptions(**{"target": target, **options})

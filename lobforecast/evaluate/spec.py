@@ -1,0 +1,160 @@
+"""A pipeline's description: its plugins and their parameters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from lobforecast.plugin import Feature, InputError, Model, Plugin, Problem, Selector, Stateful
+from lobforecast.plugin.errors import unknown
+from lobforecast.plugin.params import declared, param, validated
+from lobforecast.registry import registry
+
+P = TypeVar("P", bound=Plugin)
+
+
+@dataclass(frozen=True)
+class Part(Stateful, Generic[P]):
+    plugin: type[P]
+    params: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.plugin.name
+
+    @property
+    def key(self) -> str:
+        return f"{self.plugin.__module__}.{self.name}{self.params}"
+
+    def build(self) -> P:
+        return self.plugin(**self.params)
+
+
+class _Settings:
+    mirror: bool | None = param(None)
+    window: int | None = param(None, ge=2)
+    refit_every: int | None = param(None, ge=1)
+
+
+@dataclass(frozen=True)
+class Spec(Stateful):
+    model: Part[Model]
+    features: tuple[Part[Feature], ...] = ()
+    selector: Part[Selector] | None = None
+    mirror: bool = False
+    window: int | None = None
+    """Fit on this many recent rows at most."""
+    refit_every: int | None = None
+
+    @property
+    def parts(self) -> list[Part[Any]]:
+        return [self.model, *self.features, *([self.selector] if self.selector else [])]
+
+    @property
+    def plugins(self) -> set[tuple[str, str]]:
+        """The role and name of each part."""
+        return {(part.plugin.role, part.name) for part in self.parts}
+
+    def fitted_rows(self, history: int) -> int:
+        return min(history, self.window or history)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def selector_name(self) -> str:
+        return self.selector.name if self.selector else "none"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every setting, under the name that `--set` takes."""
+        flat = dict(self.model.params)
+        for part in self.parts[1:]:
+            flat |= {f"{part.name}.{name}": value for name, value in part.params.items()}
+        own = {"mirror": self.mirror, "window": self.window, "refit_every": self.refit_every}
+        return flat | {name: value for name, value in own.items() if value}
+
+    @property
+    def key(self) -> str:
+        return f"{[part.key for part in self.parts]}{self.mirror, self.window, self.refit_every}"
+
+
+def make_spec(model: str | type[Model], settings: Mapping[str, Any], problem: Problem) -> Spec:
+    """Check and complete a description.
+
+    `settings` holds the model's parameters by name, a feature's or selector's as `plugin.name`, and
+    any of `features`, `selector`, `mirror`, `window` and `refit_every`.
+    """
+    plugin = runnable(Model, model, problem)
+    given = dict(settings)
+    features, selector = given.pop("features", None), given.pop("selector", None)
+    own = {name: given.pop(name) for name in declared(_Settings) if name in given}
+    own = validated(_Settings, "a pipeline", own)
+
+    others: list[type[Plugin]] = []
+    if plugin.uses_features:
+        chosen = default_features(problem) if features is None else names(features)
+        others = sorted({runnable(Feature, name, problem) for name in chosen}, key=lambda f: f.name)
+        if not others:
+            raise InputError(
+                f"{plugin.name} needs at least one feature. Name some with --features."
+            )
+        others.append(runnable(Selector, selector or "none", problem))
+    elif features or selector not in (None, "none"):
+        raise InputError(
+            f"{plugin.name} uses no features, so it takes no --features or --selector."
+        )
+
+    params: dict[str, dict[str, Any]] = {each.name: {} for each in (plugin, *others)}
+    for key, value in given.items():
+        owner, _, name = key.rpartition(".")
+        if (owner or plugin.name) not in params:
+            raise unknown(f"plugin (in the setting {key})", owner, params)
+        params[owner or plugin.name][name] = value
+    parts: list[Part[Any]] = [
+        Part(each, validated(each, each.name, params[each.name])) for each in (plugin, *others)
+    ]
+
+    possible = plugin.mirrors and problem.flip is not None
+    if own["mirror"] and not possible:
+        raise InputError(
+            f"mirror needs quotes, a target such as mid, and a model that learns from features; "
+            f"{plugin.name} on {problem.target} cannot be mirrored."
+        )
+    if own["mirror"] is None:
+        # What the user's own columns would be in the mirrored book is unknown.
+        own["mirror"] = possible and not problem.extras
+    return Spec(parts[0], tuple(parts[1:-1]), parts[-1] if others else None, **own)
+
+
+def runnable(base: type[P], name: str | type[P], problem: Problem) -> type[P]:
+    """The named plugin, if the data has the columns that it needs."""
+    plugin = registry().get(base, name)
+    if missing := [column for column in plugin.needs if column not in problem.columns]:
+        raise InputError(
+            f"The {base.role} '{plugin.name}' needs the columns {', '.join(missing)}, which this "
+            "data lacks. Leave it out."
+        )
+    return plugin
+
+
+def suited(base: type[P], problem: Problem) -> list[type[P]]:
+    """The plugins that a search includes without being asked to."""
+    return [
+        plugin
+        for plugin in registry().all(base).values()
+        if set(plugin.needs) <= set(problem.columns)
+        and plugin.suits(problem)
+        and not plugin.unavailable()
+    ]
+
+
+def default_features(problem: Problem) -> list[type[Feature]]:
+    return [feature for feature in suited(Feature, problem) if feature.default]
+
+
+def names(listed: Any) -> Sequence[Any]:
+    """A list from comma-separated text, from several items, or from a single one."""
+    if isinstance(listed, str):
+        return [name.strip() for name in listed.split(",") if name.strip()]
+    return list(listed) if isinstance(listed, Iterable) else [listed]

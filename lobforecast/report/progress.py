@@ -1,0 +1,77 @@
+"""What a running study shows on standard error: notes, the time left and the best so far."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from lobforecast.report.words import figure
+from lobforecast.search.budget import Budget
+from lobforecast.search.ledger import Ledger
+from lobforecast.search.trial import Trial
+
+_LOG_EVERY = 10  # seconds between lines where there is no terminal to draw on
+
+
+def show_notes(notes: Iterable[str], console: Console) -> None:
+    for note in notes:
+        console.print(Text.assemble(("Note: ", "yellow"), note), soft_wrap=True)
+
+
+@contextmanager
+def progress(ledger: Ledger, budget: Budget, console: Console) -> Iterator[None]:
+    status = _Status(ledger, budget, console)
+    ledger.listeners.append(status.add_trial)
+    if status.drawn:
+        with Live(status, console=console, transient=True, redirect_stdout=False):
+            yield
+    else:
+        yield
+
+
+class _Status:
+    def __init__(self, ledger: Ledger, budget: Budget, console: Console) -> None:
+        self.ledger = ledger
+        self.budget = budget
+        self.console = console
+        self.drawn = (console.is_terminal or console.is_jupyter) and not console.quiet
+        self.ended = 0
+        self.best: Trial | None = None
+        self.logged = time.time() - _LOG_EVERY
+
+    def add_trial(self, trial: Trial) -> None:
+        self.ended += 1
+        if trial is self.best:  # voided by the audit
+            complete = (each for each in self.ledger.trials if each.state == "complete")
+            self.best = min(complete, key=lambda each: each.score)
+        elif trial.state == "complete" and (self.best is None or trial.score < self.best.score):
+            self.best = trial
+        if not self.drawn and time.time() - self.logged >= _LOG_EVERY:
+            self.logged = time.time()
+            self.console.print(self._line(), soft_wrap=True)
+
+    def __rich__(self) -> RenderableType:
+        grid = Table.grid(padding=(0, 1))
+        share = self._share()
+        grid.add_row(ProgressBar(1.0 if share else None, share, width=16), self._line())
+        return grid
+
+    def _share(self) -> float:
+        elapsed = time.time() - self.budget.started
+        return min(1.0, max(elapsed / self.budget.seconds, self.ended / self.budget.trials))
+
+    def _line(self) -> Text:
+        elapsed, share = time.time() - self.budget.started, self._share()
+        parts = [f"{self.ended:,} trial{'s' * (self.ended != 1)}"]
+        if share and (self.budget.timed or self.ended > 2):
+            parts.insert(0, f"{math.ceil(elapsed / share - elapsed)} s left")
+        if best := self.best:
+            scores = f"{self.ledger.metric} {figure(best.score)}, skill {best.skill:+.3f}"
+            parts.append(f"best {best.spec.model.name} ({scores})")
+        return Text(", ".join(parts))

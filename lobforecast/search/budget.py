@@ -1,0 +1,66 @@
+"""The study's limits, and what its last stage will take out of them."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from lobforecast.evaluate.task import MOST_ROWS, Task
+from lobforecast.search.trial import Trial
+
+_FINAL_SHARE = 0.4  # of the time, at most, for auditing, scoring and refitting the winner
+_FIT_SHARE = 0.11  # of the time, at most, for one fit
+_CAUTION = 1.15
+_WRITING = 0.03  # share of the time kept for the files and the summary, up to two seconds
+_AUDIT_PASSES = 7
+_AUDIT_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    started: float
+    """As `time.time()`, like every deadline."""
+    seconds: float = math.inf
+    trials: float = math.inf
+    jobs: int = 1
+    backlog: Callable[[], float] = float
+    """The seconds that recording the finished trials still needs."""
+    slack: float = 0.0
+    """How far the holdout may run over before its members are given up."""
+
+    @property
+    def timed(self) -> bool:
+        return math.isfinite(self.seconds)
+
+    @property
+    def deadline(self) -> float:
+        return self.started + self.seconds - min(2.0, _WRITING * self.seconds)
+
+    @property
+    def longest_fit(self) -> float:
+        return _FIT_SHARE * self.seconds
+
+    def final_seconds(self, members: Iterable[Trial], task: Task) -> float:
+        """How long the workers need to audit these, forecast the holdout with them, and refit."""
+        search, total = task.problem.rows, min(len(task.rows), MOST_ROWS)
+        holdout = len(task.rows) - task.split
+        jobs = []
+        for trial in members:
+            if pace := trial.pace:
+                fitted = trial.spec.fitted_rows
+                sample = pace.fit * fitted(min(search, _AUDIT_ROWS))
+                sample += pace.forecast * _AUDIT_PASSES * min(search // 3, 1_000)
+                jobs += [
+                    sample + pace.features * search * _AUDIT_PASSES,
+                    (pace.fit + pace.features) * fitted(search)
+                    + (pace.forecast + pace.features) * holdout,
+                    (pace.fit + pace.features) * fitted(total),
+                ]
+        loads = [0.0] * self.jobs
+        for seconds in sorted(jobs, reverse=True):
+            loads[loads.index(min(loads))] += seconds
+        return _CAUTION * max(loads)
+
+    def final_allowance(self) -> float:
+        """The most that `final_seconds` may be."""
+        return min(_FINAL_SHARE * self.seconds, self.deadline + self.slack / 2 - time.time())

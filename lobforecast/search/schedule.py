@@ -1,0 +1,107 @@
+"""What to try next: starting configurations, cheap ones first, then TPE where it pays."""
+
+import statistics
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+from lobforecast.evaluate.spec import Spec
+from lobforecast.search.family import Family
+from lobforecast.search.space import Space
+from lobforecast.search.trial import Trial
+
+_OVERHEAD = 0.05  # seconds that any trial costs the driver and MLflow
+_FAILURES = 3
+_LEAST_SHARE = 0.04
+
+
+class Schedule:
+    def __init__(self, space: Space, seed: int, timed: bool, tried: Iterable[Spec]) -> None:
+        """When not `timed`, declared costs stand in for measured ones, so that a run repeats."""
+        self.space = space
+        self.timed = timed
+        self.notes: list[str] = []
+        self.families: list[Family] = []
+        self._tried = {spec.key for spec in tried}
+        starts = []
+        for model in space.models:
+            try:
+                family = Family(model, space, seed)
+                starts.append([(family, start) for start in model.starts(space.problem)])
+                self.families.append(family)
+            except Exception as error:
+                self.notes.append(f"Left out {model.name}: its search space is invalid ({error}).")
+        # Every family's first start comes before any family's second.
+        self._starts = deque(start for turn in zip_longest(*starts) for start in turn if start)
+        self._starts.extend(self._introductions())
+
+    def next(self, seconds_left: float) -> tuple[Family, Spec] | None:
+        """The next candidate, or None if nothing new can be expected to finish in time."""
+        while self._starts:
+            family, settings = self._starts.popleft()
+            spec = None if family.closed else self._ask(family, settings)
+            if spec and spec.key not in self._tried:
+                return family, spec
+        ranked = sorted(self.families, key=lambda family: family.best)
+        while ready := [f for f in ranked if not f.closed and self._cost(f) < seconds_left]:
+            family = min(
+                ready, key=lambda f: (f.spent + self._cost(f)) / _share(f, ranked.index(f))
+            )
+            spec = self._ask(family, None)
+            if spec and spec.key not in self._tried:
+                return family, spec
+        return None
+
+    def tell(self, family: Family, key: str, trial: Trial) -> None:
+        family.tell(key, trial, trial.seconds + _OVERHEAD if self.timed else self._cost(family))
+        if len(family.trials) == _FAILURES and all(t.state == "failed" for t in family.trials):
+            self._close(family, f"its first {_FAILURES} trials failed ({trial.reason})")
+
+    def ban(self, role: str, name: str) -> None:
+        """Never use this plugin again."""
+        if role == "feature":
+            features = {n: each for n, each in self.space.features.items() if n != name}
+            usual = [n for n in self.space.usual if n != name] or list(features)
+            self.space = replace(self.space, features=features, usual=usual)
+        for family in self.families:
+            family.space = self.space
+            family.closed |= (role, name) == ("model", family.model.name)
+            family.closed |= family.model.uses_features and not self.space.features
+
+    def _ask(self, family: Family, settings: dict[str, Any] | None) -> Spec | None:
+        try:
+            return family.propose() if settings is None else family.start(settings)
+        except Exception as error:
+            self._close(family, f"its search space is invalid ({error})")
+            return None
+
+    def _close(self, family: Family, why: str) -> None:
+        family.closed = True
+        self.notes.append(f"Stopped trying {family.model.name}: {why}.")
+
+    def _introductions(self) -> list[tuple[Family, dict[str, Any]]]:
+        """A trial, on the cheapest learner, for each feature and selector that no start names."""
+        learner = next((f for f in self.families if f.model.uses_features), None)
+        if learner is None:
+            return []
+        usual = list(self.space.usual)
+        features: list[dict[str, Any]] = [
+            {"features": [*usual, name]} for name in self.space.features if name not in usual
+        ]
+        selectors = [{"selector": name} for name in self.space.selectors]
+        return [(learner, settings) for settings in (*features, *selectors)]
+
+    def _cost(self, family: Family) -> float:
+        """The seconds that one more trial is expected to take."""
+        seconds = [trial.seconds for trial in family.trials[-20:] if trial.state == "complete"]
+        if not self.timed:
+            return _OVERHEAD + family.model.cost * self.space.problem.rows / 1_000
+        return _OVERHEAD + (statistics.median_low(seconds) if seconds else family.model.cost)
+
+
+def _share(family: Family, rank: int) -> float:
+    """A family's claim on the budget halves with each place, and fades while it finds no better."""
+    patience = 4 * (1 + family.dimensions)
+    return max(0.5**rank, _LEAST_SHARE) / (1 + (family.since_best / patience) ** 2)

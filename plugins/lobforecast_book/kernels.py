@@ -1,0 +1,192 @@
+"""The compiled loop behind `microstructure`. Imported late, since numba is slow to load."""
+
+import numpy as np
+
+from lobforecast.plugin import Index, Matrix, Vector
+from lobforecast_book import queue
+from lobforecast_book.queue import LAGS, PRICE, RATES, SIZE, blend, compiled, emit, push
+
+# Lines of `book`; each deeper level adds four more like the first four.
+BID, ASK, BID_SIZE, ASK_SIZE, TYPE, ORDER_SIZE, ORDER_PRICE, SIDE, DEEPER = range(9)
+# Lines of `past`, for the book as a whole.
+_PAST = 10
+FLOW, SPREAD, SWING, IMBALANCE, GAPS, PACE, KINDS, TRADES, HIDDEN, LAST = range(_PAST)
+# Entries of `marks`.
+EVENTS, DAY, START, CLOCK, BURST, SLOT = range(6)
+EXECUTION, HIDDEN_EXECUTION = 4, 5
+
+_WIDEST = 256
+_HABITS = 3
+_SLOTS = 4_093
+_MICROSECOND = 1e-6
+
+
+def new_memory() -> tuple[np.ndarray, ...]:
+    return (
+        np.full((2, queue.DEPTH, queue.FIELDS), np.nan),
+        np.zeros((2, queue.PAST, LAGS)),
+        np.zeros((_PAST, LAGS)),
+        np.zeros((_HABITS, _SLOTS, 3)),
+        np.zeros(SLOT + _HABITS, np.int64),
+    )
+
+
+@compiled
+def describe(
+    book: Matrix,
+    clock: Index,
+    day: Index,
+    has: np.ndarray,
+    quotes: Matrix,
+    sides: Matrix,
+    past: Matrix,
+    habits: Matrix,
+    marks: Index,
+) -> Matrix:
+    """A row of features for each column of `book`. `has` tells of sizes, times and messages."""
+    out = np.empty((0, 0), np.float32)
+    row = np.empty(_WIDEST)
+    for i in range(len(clock)):
+        if marks[EVENTS] == 0 or day[i] != marks[DAY]:
+            quotes.fill(np.nan)
+            marks[DAY], marks[START], marks[CLOCK] = day[i], clock[i], clock[i]
+        marks[EVENTS] += 1
+        event, now = float(marks[EVENTS]), (clock[i] - marks[START]) * 1e-9
+        flow, j = 0.0, np.int64(0)
+        for side in range(2):
+            sign = 1.0 - 2 * side
+            size = book[BID_SIZE + side, i] if book[BID_SIZE + side, i] > 0 else 0.0
+            price = sign * book[BID + side, i]
+            flow += sign * queue.update(quotes[side], sides[side], price, size, event, now)
+            j = queue.describe_prices(row, j, quotes[side], sides[side], event)
+            if has[0]:
+                j = queue.describe_sizes(row, j, quotes[side], sides[side])
+        j = _both_sides(row, j, quotes, sides, past, flow)
+        j = _habits(row, j, quotes, sides, habits, marks)
+        if has[1]:
+            j = _times(row, j, quotes, past, marks, clock[i], now)
+        if has[2]:
+            j = _messages(row, j, book, i, past)
+        j = _deeper(row, j, book, i)
+        if i == 0:
+            out = np.empty((len(clock), j), np.float32)
+        for k in range(j):
+            out[i, k] = row[k]
+    return out
+
+
+@compiled
+def _both_sides(
+    row: Vector, j: int, quotes: Matrix, sides: Matrix, past: Matrix, flow: float
+) -> int:
+    spread = -quotes[1, 0, PRICE] - quotes[0, 0, PRICE]
+    move = (sides[0, queue.MOVES, 0] - sides[1, queue.MOVES, 0]) / 2
+    total = quotes[0, 0, SIZE] + quotes[1, 0, SIZE]
+    imbalance = (quotes[0, 0, SIZE] - quotes[1, 0, SIZE]) / total if total else 0.0
+    depth = sides[0, queue.DEPTHS, 2] + sides[1, queue.DEPTHS, 2]
+    blend(past[FLOW], flow / depth if depth else 0.0)
+    blend(past[SPREAD], spread)
+    blend(past[SWING], abs(move))
+    blend(past[IMBALANCE], imbalance)
+    j = emit(row, j, past[FLOW])
+    j = emit(row, j, past[SWING, 1:])
+    j = emit(row, j, past[IMBALANCE, 1:3])
+    row[j], row[j + 1], row[j + 2], row[j + 3] = spread, move, imbalance, imbalance * spread
+    row[j + 4], row[j + 5] = spread - past[SPREAD, 1], spread - past[SPREAD, 3]
+    for k in range(len(RATES)):
+        row[j + 6 + k] = quotes[0, 0, PRICE] - sides[0, queue.MEANS, k]
+        row[j + 6 + k] -= quotes[1, 0, PRICE] - sides[1, queue.MEANS, k]
+    return j + 6 + len(RATES)
+
+
+@compiled
+def _habits(
+    row: Vector, j: int, quotes: Matrix, sides: Matrix, habits: Matrix, marks: Index
+) -> int:
+    """What the mid did next when the book last looked like this: algorithms repeat themselves.
+
+    A situation is hashed to a slot that holds its key, the mean move that followed, and a count.
+    """
+    bid, ask = quotes[0, 0], quotes[1, 0]
+    bid_move, ask_move = sides[0, queue.MOVES, 0], sides[1, queue.MOVES, 0]
+    bid_flow, ask_flow = sides[0, queue.RESIZES, 0], sides[1, queue.RESIZES, 0]
+    event = 1 + np.sign(bid_move) + 3 * np.sign(ask_move)
+    event += 9 * np.sign(bid_flow) + 27 * np.sign(ask_flow)
+    actor = bid if bid_flow else ask
+    keys = (
+        bid[PRICE] * np.pi + ask[PRICE] * np.e + bid[SIZE] * np.sqrt(2) + ask[SIZE] * np.sqrt(3),
+        event * np.pi + actor[PRICE] * np.e,
+        event * np.pi + actor[SIZE] * np.e + actor[queue.ORIGIN] * np.sqrt(2),
+    )
+    for k in range(_HABITS):
+        before = habits[k, marks[SLOT + k]]
+        before[2] += 1
+        before[1] += ((bid_move - ask_move) / 2 - before[1]) / min(before[2], 2.0 + 9 * k)
+        marks[SLOT + k] = hash(keys[k]) % _SLOTS
+        slot = habits[k, marks[SLOT + k]]
+        if slot[0] != keys[k]:
+            slot[0], slot[1], slot[2] = keys[k], 0.0, 0.0
+        row[j + 2 * k] = slot[1] * slot[2] / (slot[2] + 1)
+        row[j + 2 * k + 1] = np.log1p(min(slot[2], 20.0))
+    return j + 2 * _HABITS
+
+
+@compiled
+def _times(
+    row: Vector, j: int, quotes: Matrix, past: Matrix, marks: Index, clock: int, now: float
+) -> int:
+    gap = max(clock - marks[CLOCK], 0) * 1e-9
+    marks[CLOCK], marks[BURST] = clock, 0 if gap else marks[BURST] + 1
+    push(past[GAPS], np.log(gap + _MICROSECOND))
+    blend(past[PACE], past[GAPS, 0])
+    j = emit(row, j, past[GAPS, :3])
+    j = emit(row, j, past[PACE, :3])
+    for side in range(2):
+        row[j] = np.log(now - quotes[side, 0, queue.BORN_AT] + _MICROSECOND)
+        row[j + 1] = np.log(now - quotes[side, 0, queue.TOUCHED_AT] + _MICROSECOND)
+        row[j + 2] = np.log(now - quotes[side, 1, queue.TOUCHED_AT] + _MICROSECOND)
+        j += 3
+    row[j], row[j + 1] = np.log1p(marks[BURST]), clock % 1_000_000_000 * 1e-9
+    return j + 2
+
+
+@compiled
+def _messages(row: Vector, j: int, book: Matrix, i: int, past: Matrix) -> int:
+    kind = book[TYPE, i] if book[TYPE, i] > 0 else 0.0
+    side = np.sign(book[SIDE, i]) if np.isfinite(book[SIDE, i]) else 0.0
+    mid, price = (book[BID, i] + book[ASK, i]) / 2, book[ORDER_PRICE, i]
+    traded = kind in (EXECUTION, HIDDEN_EXECUTION) and np.isfinite(price)
+    push(past[KINDS], kind * side)
+    blend(past[TRADES], side if kind == EXECUTION else 0.0)
+    blend(past[HIDDEN], side if kind == HIDDEN_EXECUTION else 0.0)
+    if traded:
+        past[LAST, 0], past[LAST, 1] = price, side
+    if traded and kind == HIDDEN_EXECUTION:
+        past[LAST, 2] = price
+    j = emit(row, j, past[KINDS, :3])
+    j = emit(row, j, past[TRADES])
+    j = emit(row, j, past[HIDDEN, :3])
+    row[j], row[j + 1] = side * (kind == 1), side * (kind in (2, 3))
+    row[j + 2], row[j + 3] = side * (kind == EXECUTION), side * (kind == HIDDEN_EXECUTION)
+    row[j + 4], row[j + 5] = np.log(book[ORDER_SIZE, i]), price - mid if kind < 7 else 0.0
+    row[j + 6] = past[LAST, 0] - mid if past[LAST, 0] else 0.0
+    row[j + 7] = past[LAST, 2] - mid if past[LAST, 2] else 0.0
+    row[j + 8] = past[LAST, 1]
+    return j + 9
+
+
+@compiled
+def _deeper(row: Vector, j: int, book: Matrix, i: int) -> int:
+    bids, asks = book[BID_SIZE, i], book[ASK_SIZE, i]
+    for line in range(DEEPER, len(book), 4):
+        bid_size, ask_size = book[line + BID_SIZE, i], book[line + ASK_SIZE, i]
+        bids += bid_size if bid_size > 0 else 0.0
+        asks += ask_size if ask_size > 0 else 0.0
+        row[j] = (bids - asks) / (bids + asks)
+        row[j + 1] = book[BID, i] - book[line + BID, i]
+        row[j + 2] = book[line + ASK, i] - book[ASK, i]
+        j += 3
+        if line < DEEPER + 8:
+            row[j], row[j + 1] = np.log(bid_size), np.log(ask_size)
+            j += 2
+    return j

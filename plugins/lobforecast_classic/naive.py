@@ -1,0 +1,36 @@
+"""The last value, with or without the history's mean change."""
+
+import numpy as np
+
+from lobforecast.plugin import Batch, Context, Matrix, Model, Problem, Vector
+
+
+class Naive(Model):
+    """No change: the last value, at every step."""
+
+    name = "naive"
+    cost = 0.001
+
+    def fit(self, history: Batch, context: Context) -> Vector:
+        self.moves = self.slope(history) * np.array(context.steps)
+        return history.y[-1] + self.moves
+
+    def forecast(self, new: Batch) -> Matrix:
+        return new.y[:, None] + self.moves
+
+    def slope(self, history: Batch) -> float:
+        return 0.0
+
+
+class Drift(Naive):
+    """The last value plus the history's mean change for each step."""
+
+    name = "drift"
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return not problem.events
+
+    def slope(self, history: Batch) -> float:
+        y = history.rows.spliced()
+        return float(y[-1] - y[0]) / max(len(y) - 1, 1)

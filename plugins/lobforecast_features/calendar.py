@@ -1,0 +1,29 @@
+"""Where a row falls in the day, the week, the month and the year."""
+
+import numpy as np
+
+from lobforecast.plugin import Feature, Matrix, Problem, Rows
+
+
+class Calendar(Feature):
+    """The weekday, and the place in the day, the month and the year."""
+
+    name = "calendar"
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return problem.spacing is not None and not problem.events
+
+    def transform(self, rows: Rows) -> Matrix:
+        if rows.time is None:
+            return np.zeros((len(rows), 1))
+        weekday = (
+            rows.time.astype("datetime64[D]").astype(int) + 3
+        ) % 7  # 1970 began on a Thursday
+        columns = [weekday == day for day in range(5)]
+        for unit in "DMY":
+            start = rows.time.astype(f"datetime64[{unit}]")
+            length = (start + 1).astype(rows.time.dtype) - start
+            angle = 2 * np.pi * ((rows.time - start) / length)
+            columns += [np.sin(angle), np.cos(angle)]
+        return np.column_stack(columns)

@@ -1,0 +1,151 @@
+"""Gradient-boosted trees from LightGBM and XGBoost, behind the same parameters."""
+
+from abc import abstractmethod
+from typing import Any
+
+from lobforecast.plugin import (
+    Context,
+    Learner,
+    Matrix,
+    Problem,
+    Range,
+    Search,
+    Vector,
+    param,
+)
+
+_BINS = 63
+
+
+class Boosted(Learner):
+    trees: int = param(150, "Boosting rounds.", ge=1, le=100_000)
+    rate: float = param(0.05, "The learning rate.", gt=0, le=1)
+    leaves: int = param(31, "Most leaves in a tree.", ge=2, le=4_096)
+    leaf_rows: int = param(40, "Fewest rows in a leaf.", ge=1)
+    columns: float = param(0.4, "The share of features that a tree may use.", gt=0, le=1)
+    l2: float = param(10.0, "The penalty on squared leaf values.", ge=0)
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return problem.rows >= 200
+
+    @classmethod
+    def space(cls, problem: Problem) -> dict[str, Search]:
+        large = problem.rows >= 20_000
+        return {
+            "trees": Range(100, 600, log=True) if large else Range(20, 300, log=True),
+            "rate": Range(0.02, 0.15, log=True) if large else Range(0.005, 0.15, log=True),
+            "leaves": Range(7, 127, log=True) if large else Range(2, 31, log=True),
+            "leaf_rows": Range(20, 500, log=True) if large else Range(10, 150, log=True),
+            "columns": Range(0.1, 0.6) if large else Range(0.2, 1.0),
+            "l2": Range(0.1, 1_000.0, log=True),
+        }
+
+    @classmethod
+    def starts(cls, problem: Problem) -> list[dict[str, Any]]:
+        if problem.rows < 20_000:
+            return [{"trees": 100, "rate": 0.03, "leaves": 4}]
+        return [{"trees": 200, "rate": 0.06, "leaves": 63, "leaf_rows": 100, "columns": 0.25}]
+
+    @abstractmethod
+    def dump(self, booster: Any) -> bytes: ...
+
+    @abstractmethod
+    def load(self, data: bytes) -> Any: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        fitted = vars(self).get("fitted", [])
+        return vars(self) | {
+            "fitted": [each if each is None else self.dump(each) for each in fitted]
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.fitted = [each if each is None else self.load(each) for each in self.fitted]
+
+
+class LightGbm(Boosted):
+    """LightGBM's gradient-boosted trees."""
+
+    name = "lightgbm"
+    cost = 0.04
+    requires = ("lightgbm",)
+
+    def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
+        import lightgbm
+
+        def stop_at_deadline(progress: Any) -> None:
+            if context.seconds_left < 0:
+                raise lightgbm.EarlyStopException(progress.iteration, [])
+
+        settings = {
+            "objective": "l2",
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.leaf_rows,
+            "feature_fraction": self.columns,
+            "lambda_l2": self.l2,
+            "boost_from_average": not context.problem.price,
+            "max_bin": _BINS,
+            "bin_construct_sample_cnt": 30_000,
+            "force_col_wise": True,
+            "deterministic": True,
+            "seed": context.seed,
+            "verbose": -1,
+        }
+        data = lightgbm.Dataset(x, y)
+        return lightgbm.train(settings, data, self.trees, callbacks=[stop_at_deadline])
+
+    def predict(self, fitted: Any, x: Matrix) -> Vector:
+        # 0 follows OMP_NUM_THREADS; left unset, prediction takes every core.
+        return fitted.predict(x, num_threads=0)
+
+    def dump(self, booster: Any) -> bytes:
+        return booster.model_to_string().encode()
+
+    def load(self, data: bytes) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=data.decode())
+
+
+class XgBoost(Boosted):
+    """XGBoost's gradient-boosted trees."""
+
+    name = "xgboost"
+    cost = 0.08
+    requires = ("xgboost",)
+
+    def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
+        import xgboost
+
+        class StopAtDeadline(xgboost.callback.TrainingCallback):
+            def after_iteration(self, *progress: Any, **named: Any) -> bool:
+                return context.seconds_left < 0
+
+        settings = {
+            "eta": self.rate,
+            "grow_policy": "lossguide",
+            "max_leaves": self.leaves,
+            "max_depth": 10,
+            "min_child_weight": self.leaf_rows,
+            "colsample_bytree": self.columns,
+            "lambda": self.l2,
+            "base_score": 0.0 if context.problem.price else float(y.mean()),
+            "max_bin": _BINS,
+            "seed": context.seed,
+            "verbosity": 0,
+        }
+        data = xgboost.QuantileDMatrix(x, y, max_bin=_BINS)
+        return xgboost.train(settings, data, self.trees, callbacks=[StopAtDeadline()])
+
+    def predict(self, fitted: Any, x: Matrix) -> Vector:
+        return fitted.inplace_predict(x)
+
+    def dump(self, booster: Any) -> bytes:
+        return bytes(booster.save_raw("ubj"))
+
+    def load(self, data: bytes) -> Any:
+        import xgboost
+
+        return xgboost.Booster(model_file=bytearray(data))
