@@ -51,7 +51,7 @@ class Budget:
                 sample = pace.fit * fitted(min(search, _AUDIT_ROWS))
                 sample += pace.forecast * _AUDIT_PASSES * min(search // 3, 1_000)
                 jobs += [
-                    sample + pace.features * search * _AUDIT_PASSES,
+                    sample + pace.features * search * _AUDIT_PASSES / (1 + trial.spec.mirror),
                     (pace.fit + pace.features) * fitted(search)
                     + (pace.forecast + pace.features) * holdout,
                     (pace.fit + pace.features) * fitted(total),

@@ -22,6 +22,7 @@ from lobforecast.plugin import Model, Range, Search
 from lobforecast.search.space import Space
 from lobforecast.search.trial import Trial
 
+_RANDOM_TRIALS = 6  # before TPE takes over
 _REPEATS = 20  # proposals in a row that were tried before, after which the space counts as spent
 
 
@@ -39,11 +40,12 @@ class Family:
         }
         self._asked: dict[str, optuna.Trial] = {}
         self._tried: set[str] = set()
+        self._leader: Spec | None = None
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(
-                seed=zlib.crc32(f"{seed} {model.name}".encode()), n_startup_trials=6
+                seed=zlib.crc32(f"{seed} {model.name}".encode()), n_startup_trials=_RANDOM_TRIALS
             ),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
         )
@@ -67,7 +69,9 @@ class Family:
 
     def propose(self) -> Spec | None:
         """TPE's next pipeline; None once it has nothing new."""
-        for _ in range(_REPEATS if self._distributions else 0):
+        for attempt in range(_REPEATS if self._distributions else 0):
+            if attempt == 0 and self._leader and len(self.trials) < _RANDOM_TRIALS:
+                self._study.enqueue_trial(self._inputs_of(self._leader))
             asked = self._study.ask(self._distributions)
             spec = self.space.spec(self.model, asked.params)
             if spec.key not in self._tried:
@@ -90,13 +94,18 @@ class Family:
         self.spent += cost
         self.since_best += 1
         if trial.state == "complete" and trial.score < self.best:
-            self.best, self.since_best = trial.score, 0
+            self.best, self.since_best, self._leader = trial.score, 0, trial.spec
         if asked := self._asked.pop(key, None):
             # TPE ignores failed trials and would propose them again, so they count as pruned.
             if trial.state == "complete":
                 self._study.tell(asked, trial.score)
             else:
                 self._study.tell(asked, state=TrialState.PRUNED)
+
+    def _inputs_of(self, spec: Spec) -> dict[str, Any]:
+        """Its features and selector: random ones would drown what the model's parameters do."""
+        point = self.space.point(spec)
+        return {k: point[k] for k in self._distributions if k == "selector" or k.startswith("use ")}
 
 
 def _distribution(search: Search) -> BaseDistribution:

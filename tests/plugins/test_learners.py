@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from lobforecast_learners.selectors import GradientDescent, Impurity
+from markets import bars, holdout_skill, pipeline_of, quotes, task_of, walk
+
+from lobforecast.evaluate.mirror import mirrored
+from lobforecast.plugin import knots
+
+LEARNERS = ["ridge", "lightgbm", "xgboost"]
+
+
+@pytest.mark.parametrize("model", LEARNERS)
+def test_it_learns_that_the_mid_follows_the_imbalance(model):
+    assert holdout_skill(task_of(quotes(3_000)), model) > 0.03
+
+
+@pytest.mark.parametrize("model", LEARNERS)
+def test_a_mirrored_book_gets_the_mirrored_forecast(model):
+    task = task_of(quotes(600))
+    plain = pipeline_of(task, model).run(task.rows, task.split)
+    image = pipeline_of(task, model)
+    image.fit(task.search)
+    image.inputs.features, image.inputs.mirrors = image.inputs.mirrors, image.inputs.features
+    np.testing.assert_allclose(image.forecast(mirrored(task.holdout, -1)), -plain[1:], atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_forecasts_scale_with_the_datas_unit(unit):
+    frame = bars(300, autocorrelation=0.4)
+    scaled = frame.with_columns(frame[name] * unit for name in ("open", "high", "low", "close"))
+    plain, other = (pipeline_of(t, "ridge").run(t.rows, 240) for t in map(task_of, (frame, scaled)))
+    np.testing.assert_allclose(other / unit, plain, rtol=1e-6)
+
+
+def test_a_column_of_the_users_that_leads_the_price_is_used():
+    frame = walk(600)
+    noise = np.random.default_rng(5).normal(size=600)
+    lead = np.diff(frame["close"], append=frame["close"][-1]) + noise
+    assert holdout_skill(task_of(frame.with_columns(signal=lead)), "ridge") > 0.15
+
+
+def test_many_steps_are_interpolated_from_a_few_fits():
+    chosen, spread = knots(tuple(range(1, 101)))
+    assert chosen == (1, 3, 10, 32, 100)
+    np.testing.assert_allclose(np.array(chosen) @ spread, np.arange(1, 101))
+
+
+def test_gd_takes_clipped_steps_from_ones():
+    x, y = np.array([[1.0, 0], [0, 1.0]]), np.array([5.0, 0.5])
+    # The gradients are (-4, 0.5), clipped to (-1, 0.5), and then (-3.9, 0.45).
+    weights = GradientDescent(rate=0.1, iterations=2).weigh(x, y)
+    np.testing.assert_allclose(weights, [1.2 + 0.001, 0.905 + 0.001])
+
+
+def test_mdi_keeps_the_informative_column():
+    x = np.random.default_rng(0).normal(size=(400, 5))
+    assert np.flatnonzero(Impurity(top=1).weigh(x, x[:, 3])).tolist() == [3]

@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from markets import task_of, walk
+
+from lobforecast.evaluate.metrics import rmse
+from lobforecast.evaluate.spec import make_spec
+from lobforecast.search.ensemble import Contenders
+from lobforecast.search.trial import Trial
+
+RNG = np.random.default_rng(0)
+FIRST, SECOND, NOISE = RNG.normal(size=(3, 1_000, 1))
+
+
+def weights(actual, forecasts, price, tried, affordable=lambda members: True):
+    problem = replace(task_of(walk(50)).problem, price=price)
+    contenders = Contenders(problem, actual, rmse)
+    for number, forecast in enumerate([np.zeros_like(actual), *forecasts]):
+        trial = Trial(number, make_spec("naive", {}, problem), score=rmse(forecast, actual))
+        if number == 0:
+            contenders.baseline = trial
+        contenders.add(trial, forecast)
+    return {t.number: w for t, w in contenders.choose(tried, affordable).weights.items()}
+
+
+def test_two_halves_of_a_signal_are_blended():
+    found = weights(FIRST + SECOND + NOISE, [2 * FIRST, 2 * SECOND], price=True, tried=100)
+    assert found == pytest.approx({1: 0.5, 2: 0.5, 0: 0}, abs=0.05)
+    assert sum(found.values()) == pytest.approx(1)
+
+
+def test_weak_evidence_passes_the_gate_for_prices_only_among_few_candidates():
+    weak = 0.14 * FIRST + NOISE, [0.14 * FIRST]
+    assert 1 in weights(*weak, price=True, tried=1)
+    assert weights(*weak, price=True, tried=10_000) == {0: 1}
+
+
+def test_other_targets_have_no_gate_but_shrink_with_more_candidates():
+    few, many = (weights(0.14 * FIRST + NOISE, [0.14 * FIRST], False, n)[1] for n in (1, 10_000))
+    assert 0.2 < many < few < 1
+
+
+def test_a_member_that_there_is_no_time_for_is_left_out():
+    def affordable(members):
+        return all(member.number != 1 for member in members)
+
+    assert 1 not in weights(FIRST + SECOND, [FIRST, SECOND], True, 2, affordable)
