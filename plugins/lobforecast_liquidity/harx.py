@@ -1,0 +1,106 @@
+"""A multiplicative HAR with features, for ranges, spreads and volatility."""
+
+from typing import Any
+
+import numpy as np
+
+from lobforecast.plugin import (
+    Batch,
+    Context,
+    Ewma,
+    InputError,
+    Matrix,
+    Model,
+    Problem,
+    Range,
+    Vector,
+    param,
+    ratio,
+)
+from lobforecast_liquidity.levels import FLOOR, Trends, log_ratio
+from lobforecast_liquidity.targets import HighLow
+from lobforecast_liquidity.trailing import price
+
+_HALF_LIVES = (1, 10, 120)
+_LEVEL = np.array([0, 0.9, 0.1])  # the long mean keeps the level off 0 through a quiet spell
+# Next-row elasticities to the last value, the short mean, the long mean and the size of the trend.
+# A few hundred noisy rows estimate them worse than these round figures do.
+_PRIOR = np.array([0, 0.2, 0.15, 0.1])
+_WILD = 6.0  # levels, beyond which a label is clipped
+_WARM_UP = 5
+
+
+class HarX(Model):
+    """A multiple of the recent level, from HAR terms and features, shrunk toward typical values."""
+
+    name = "harx"
+    cost = 0.005
+    uses_features = True
+    alpha: float = param(
+        3_000.0, "The penalty on the features.", search=Range(30.0, 1e5, log=True), gt=0
+    )
+    prior: float = param(
+        1_000.0,
+        "How many rows the typical HAR coefficients count as, one step ahead.",
+        search=Range(10.0, 1e4, log=True),
+        gt=0,
+    )
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return problem.nonnegative and not problem.events
+
+    @classmethod
+    def starts(cls, problem: Problem) -> list[dict[str, Any]]:
+        own = {"features": "har-terms,activity"} if "close" in problem.columns else {}
+        return [own, {}, own | {"alpha": 100.0, "prior": 30.0}]
+
+    def fit(self, history: Batch, context: Context) -> Vector:
+        if (history.y < 0).any():
+            raise InputError(
+                f"harx needs a target that is never negative, and {context.problem.target} is. "
+                "Use har or ridge."
+            )
+        self.follows_price = context.problem.target == HighLow.name
+        self.means, self.prices, self.trends = Ewma(*_HALF_LIVES), Ewma(*_HALF_LIVES), Trends()
+        level, terms = self._terms(history)
+        multiples = ratio(history.rows.future(context.steps), level[:, None]).clip(0, _WILD)
+        multiples[: min(_WARM_UP, len(history) // 4)] = np.nan
+        self.coefficients = np.column_stack(
+            [self._solve(terms, *each) for each in zip(multiples.T, context.steps, strict=True)]
+        )
+        return self._levels(level[-1:], terms[-1:])[0]
+
+    def forecast(self, new: Batch) -> Matrix:
+        return self._levels(*self._terms(new))
+
+    def _terms(self, batch: Batch) -> tuple[Vector, Matrix]:
+        """The level at each row, and the regressors: 1, those of `_PRIOR`, then the features."""
+        means = self.means.update(batch.y)
+        if self.follows_price:
+            now = price(batch.rows)
+            drift = ratio(now[:, None], self.prices.update(now))
+            means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2)
+        level = means @ _LEVEL
+        har = log_ratio(np.column_stack([batch.y, means[:, [0, 2]]]), level[:, None])
+        trend = np.abs(self.trends.update(batch.rows)[:, 2:]).sum(axis=1)
+        return level, np.nan_to_num(np.column_stack([np.ones(len(batch)), har, trend, batch.x]))
+
+    def _solve(self, terms: Matrix, multiples: Vector, step: int) -> Vector:
+        known = np.isfinite(multiples)
+        if known.sum() < 2:
+            return np.r_[np.log(1 + FLOOR), np.zeros(terms.shape[1] - 1)]
+        x, y = terms[known, 1:], multiples[known] + FLOOR
+        centred, own = x - x.mean(axis=0), len(_PRIOR)
+        slopes = np.r_[_PRIOR, np.zeros(x.shape[1] - own)]
+        # The prior is about the next row, so it counts for less at each further step.
+        penalty = np.full(x.shape[1], self.alpha)
+        penalty[:own] = self.prior / step * (centred[:, :own].var(axis=0) + 1e-6)
+        gram = centred.T @ centred + np.diag(penalty)
+        slopes += np.linalg.solve(gram, centred.T @ (np.log(y) - centred @ slopes))
+        # The intercept matches the mean multiple; least squares on logs would give its median.
+        return np.r_[np.log(y.sum() / np.exp(x @ slopes).sum()), slopes]
+
+    def _levels(self, level: Vector, terms: Matrix) -> Matrix:
+        logs = np.minimum(terms @ self.coefficients, np.log(_WILD + FLOOR))
+        return level[:, None] * np.maximum(0, np.exp(logs) - FLOOR)
