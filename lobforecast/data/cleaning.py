@@ -176,15 +176,34 @@ def _consistent(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> pl.Dat
     outside = ((close > high + slack) | (close < low - slack)).fill_null(False) & ~inverted
     if outside.any():
         notes.append(f"The close lies outside the high and low {_when(frame, outside.arg_true())}.")
-    if inverted.any():
-        notes.append(f"Took a high below its low as missing {_when(frame, inverted.arg_true())}.")
-    return frame.with_columns(high.set(inverted, None), low.set(inverted, None))
+    broken = inverted | frame.select(_wild()).to_series()
+    if not broken.any():
+        return frame
+    when = _when(frame, broken.arg_true())
+    notes.append(f"Likely a bad print in the high or low {when}; kept only the close there.")
+    return frame.with_columns(
+        frame[n].set(broken, None) for n in ("open", "high", "low") if n in frame
+    )
+
+
+def _wild() -> pl.Expr:
+    """A bar that reaches twice or half this close and the last, at ten times the usual width."""
+    closes = (pl.col("close"), pl.col("close").shift())
+    top, bottom, width = (
+        pl.max_horizontal(closes),
+        pl.min_horizontal(closes),
+        pl.col("high") - pl.col("low"),
+    )
+    far = (pl.col("high") > 2 * top) | (pl.col("low") < bottom / 2)
+    usual = pl.when(width > 0).then(width).shift().rolling_median(60, min_samples=10)
+    return (far & (bottom > 0) & (width > 10 * usual)).fill_null(False)
 
 
 def _jumps(frame: pl.DataFrame, quotes: bool) -> list[str]:
     price = ((frame["bid"] + frame["ask"]) / 2 if quotes else frame["close"]).to_numpy()
     rows = Jumps().update(price).nonzero()[0].tolist()
-    prints, splits = [], []
+    prints: list[int] = []
+    splits = []
     while rows:
         row = rows.pop(0)
         if rows and rows[0] - row <= 5 and abs(price[rows[0]] / price[row - 1] - 1) < 0.2:

@@ -39,6 +39,8 @@ def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[str]
     for name, dates in readings.items():
         if dates.null_count() == fewest and not any(dates.equals(d) for d in best.values()):
             best[name] = dates
+    unread = next(iter(best.values())).is_null()
+    best = {name: dates for name, dates in best.items() if dates.is_null().equals(unread)}
     notes = []
     if len(best) > 1 and "ymd" in best:
         # Days mistaken for two-digit years scatter the rows over decades.
@@ -52,9 +54,10 @@ def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[str]
     if len(best) > 1:
         first, second, *_ = best.values()
         row = first.ne_missing(second).arg_true()[0]
+        flags = " or ".join(f"--date-format {name}" for name in best)
         raise InputError(
             f"In column '{text.name}', {cells[row]!r} could be {first[row]} or {second[row]}. Say "
-            f"whether day or month comes first with {' or '.join(f'--date-format {n}' for n in best)}."
+            f"whether day or month comes first with {flags}."
         )
     (dates,) = best.values()
     if cells.is_empty():

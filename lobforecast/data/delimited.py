@@ -10,15 +10,15 @@ import polars as pl
 from lobforecast.data import limits
 from lobforecast.data.layout import HEAD_ROWS, Sheet, find_layout
 from lobforecast.data.numbers import Numerals, shown_mark
+from lobforecast.data.times import iso_events
 from lobforecast.data.vocabulary import role
 from lobforecast.plugin import InputError
 
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**20
-_NULLS = ["", "null", "NA", "N/A", "#N/A", "."]
+_NULLS = ["null", "NA", "N/A", "#N/A", "."]
 _WHOLE = r"^-?(?:0|[1-9]\d{0,18})$"
 _DECIMAL = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$"
-_ISO_TIME = r"^(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
 
 
 def read_delimited(text: bytes, decimal: str | None) -> Sheet:
@@ -45,29 +45,29 @@ def read_delimited(text: bytes, decimal: str | None) -> Sheet:
     if sample.is_empty():
         return Sheet(sample)
 
-    def parse(schema: dict[str, pl.DataType]) -> pl.DataFrame:
-        return pl.read_csv(
+    def parse(types: dict[str, pl.DataType], times: list[pl.Expr]) -> pl.DataFrame:
+        scan = pl.scan_csv(
             text,
             has_header=False,
             separator=separator,
             skip_lines=skipped,
-            schema={name: schema.get(name, pl.String()) for name in layout.names},
-            null_values=_NULLS
-            if sample.select(pl.all().is_in(_NULLS[1:]).any()).row(0).count(True)
-            else None,
+            schema={name: types.get(name, pl.String()) for name in layout.names},
+            null_values=_NULLS,
             missing_columns="insert",
             encoding="utf8-lossy",
         )
+        return scan.with_columns(times).collect(engine="streaming")
 
     plain = separator != ";" and not any('"' in line for line in head)
     mark, doubts = _mark(sample, decimal, plain)
     try:
         types = {column.name: kind for column in sample if (kind := _type(column, mark))}
-        return Sheet(parse(types), layout.notes + doubts, mark)
+        times = [time for column in sample if (time := iso_events(column)) is not None]
+        return Sheet(parse(types, times), layout.notes + doubts, mark)
     except pl.exceptions.PolarsError:
         pass  # later rows are spelled unlike the first ones, so every value has a say
     try:
-        return Sheet(parse({}), layout.notes + doubts, mark if doubts else None)
+        return Sheet(parse({}, []), layout.notes + doubts, mark if doubts else None)
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"Its rows do not all split into {width} fields at {separator!r} "
@@ -118,17 +118,11 @@ def _mark(
 
 
 def _type(column: pl.Series, mark: str | None) -> pl.DataType | None:
-    cells = column.filter(~column.is_in(_NULLS))
+    cells = column.filter(~column.is_in(["", *_NULLS]))
     if cells.is_empty() or role(column.name) == "id":
         return None
     if cells.str.contains(_WHOLE).all():
         return pl.Int64()
     if mark == "." and cells.str.contains(_DECIMAL).all():
         return pl.Float64()
-    if cells.str.contains(_ISO_TIME + "$").all():
-        return pl.Datetime("ns")
-    # Offsets matter to daily bars, which keep their local date, but not to events.
-    events = cells.str.head(10).n_unique() <= len(cells) / 4 and cells.n_unique() > len(cells) / 2
-    if events and cells.str.contains(_ISO_TIME + r"(?:Z|[+-]\d\d:\d\d)$").all():
-        return pl.Datetime("ns", "UTC")
     return None

@@ -53,7 +53,7 @@ def _parse(text: bytes) -> Any:
 
 
 def _table(node: Any) -> Columns:
-    """The longest table in a document."""
+    """The table in a document: of several, the longest that has prices."""
     if isinstance(node, list):
         if node and all(isinstance(row, list) for row in node):
             return _rows(node, [])
@@ -81,9 +81,9 @@ def _table(node: Any) -> Columns:
     lists = {k: v for k, v in node.items() if isinstance(v, list) and v and _flat(v)}
     longest = max(map(len, lists.values()), default=0)
     own = {name: cells for name, cells in lists.items() if len(cells) == longest}
-    inner = {name: table for name, value in node.items() if (table := _table(value))}
-    alike = len(inner) > 1 and len({tuple(table) for table in inner.values()}) == 1
-    return max([own, *([_several(node)] if alike else inner.values())], key=_length)
+    tables = [table for value in values if (table := _table(value))]
+    alike = len(tables) > 1 and len({tuple(table) for table in tables}) == 1
+    return max([own, *([_several(node)] if alike else tables)], key=_promise)
 
 
 def _several(nodes: dict[Any, Any]) -> Columns:
@@ -116,7 +116,7 @@ def _records(records: list[dict[str, Any]]) -> Columns:
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested values under names such as `levels.0.bid_px`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items():
         inner = dict(enumerate(value)) if isinstance(value, list) else value
         flat |= (
@@ -135,6 +135,10 @@ def _flat(node: dict[str, Any] | list[Any]) -> bool:
 def _is_label(name: str) -> bool:
     """Whether a key is a row's number or time, as opposed to a column's name."""
     return bool(re.fullmatch(r"-?\d[\d\s:./TZ+-]*", name))
+
+
+def _promise(table: Columns) -> tuple[bool, int]:
+    return any(role(name) in ("close", "last", "bid") for name in table), _length(table)
 
 
 def _length(table: Columns) -> int:

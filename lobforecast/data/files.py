@@ -19,11 +19,13 @@ from lobforecast.data.delimited import read_delimited
 from lobforecast.data.documents import read_json
 from lobforecast.data.layout import Sheet
 from lobforecast.data.numbers import to_numbers
+from lobforecast.data.vocabulary import WORDS, tidy
 from lobforecast.plugin import InputError, ReadOptions
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1250"]
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_FOOTER_ROWS = 3
 _FORMATS = "CSV, xlsx, Parquet, JSON, gzip or zip"
 _DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, RuntimeError)
 
@@ -82,15 +84,9 @@ class DataFile:
     @cached_property
     def _outcome(self) -> Sheet | InputError:
         try:
-            sheet = _parse(self.content, self.options)
+            return _trimmed(_parse(self.content, self.options), self.options)
         except InputError as error:
             return error
-        if sheet.frame.columns[:2] != ["column_1", "column_2"]:
-            return sheet
-        # Readers know a table without a header by the types of its columns.
-        frame = sheet.frame.filter(~pl.all_horizontal(pl.all().is_null()))
-        frame = to_numbers(frame, self.options.decimal or sheet.decimal)[0]
-        return Sheet(frame, sheet.notes, sheet.decimal)
 
     @property
     def sheet(self) -> Sheet:
@@ -161,7 +157,9 @@ def _parse(content: bytes, options: ReadOptions) -> Sheet:
         return read_workbook(content, options.sheet)
     if content.startswith((b"PAR1", b"ARROW1")):
         return Sheet(_columnar(content))
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Columns of digits look like noise in every encoding, so none is ruled out for that.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    decoded = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     text = None if decoded is None else decoded.output()
     if text is None or text[:4096].count(b"\0") > 8 or "\x01" in text[:4096].decode("latin-1"):
         raise InputError(f"It is not text, nor any other known format. Save it as {_FORMATS}.")
@@ -172,9 +170,28 @@ def _parse(content: bytes, options: ReadOptions) -> Sheet:
         raise InputError(f"It is a web page or XML, not a table. Download it again as {_FORMATS}.")
     if start.startswith(b"version https://git-lfs"):
         raise InputError("It is a Git LFS pointer, not the data. Fetch that with: git lfs pull")
-    if start.startswith(b"{") or (start.startswith(b"[") and start[1:].lstrip()[:1] in b'[{]"'):
+    if start.startswith(b"```"):
+        text = re.sub(rb"(?m)^\s*```\w*\s*$", b"", text)
+    if re.match(rb'(\s*(#|//).*\n)*\s*(\{|\[\s*[][{"])', text[:4096]):
         return read_json(text)
     return read_delimited(text, options.decimal)
+
+
+def _trimmed(sheet: Sheet, options: ReadOptions) -> Sheet:
+    """Without a row of totals; and typed if it has no header, as readers know it by its types."""
+    frame, notes = sheet.frame, sheet.notes
+    for column in (column for column in frame if column.dtype == pl.String):
+        last = column.tail(_FOOTER_ROWS).to_list()
+        for row, cell in enumerate(last, len(column) - len(last)):
+            if cell and tidy(cell) in WORDS["values"]["totals"] and (column == cell).sum() == 1:
+                frame, notes = frame.head(row), (*notes, f"Dropped the row '{cell}' at the end.")
+    if frame.columns[:2] == ["column_1", "column_2"] and len(frame):
+        frame = to_numbers(frame, options.decimal or sheet.decimal).frame
+        if all(column.has_nulls() for column in frame):
+            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
+        while frame.width > 1 and not frame.to_series(-1).count():
+            frame = frame.drop(frame.columns[-1])
+    return Sheet(frame, notes, sheet.decimal)
 
 
 def _columnar(content: bytes) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from statistics import median_high
 import polars as pl
 
 from lobforecast.data.vocabulary import TIME_ROLES, role
+from lobforecast.plugin import InputError
 
 HEAD_ROWS = 200
 _VALUE = re.compile(r"[-+(\u2212]?\s?(?:[^\w\s]|Rp\.? ?)?\d|[^\W\d]{3,12}[-. ,/]+\d\d?\b.*\d*$")
@@ -57,6 +58,13 @@ def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
     at = max(candidates, key=lambda i: (known(i) - values[i], min(filled[i], usual), -i))
     start = next((i for i in range(at + 1, len(rows)) if values[i]), at + 1)
     names = list(rows[at])
+    if longer := [row for row in rows[start:] if any(row[len(names) :])]:
+        if [row[0] for row in longer] != [str(i + 1) for i in range(max(2, len(longer)))]:
+            raise InputError(
+                f"A row has more fields than the header's {len(names)}: {longer[0][:12]}. Look for "
+                "a stray separator, such as a comma in a number without quotation marks."
+            )
+        names.insert(0, "")  # R numbers its rows, and gives that column no header
     names += [""] * (max(map(len, rows[at:])) - len(names))
     extra = [i for i in range(max(at - 1, 0), start) if i != at and filled[i]]
     # pandas writes a row for each level of the columns, then one for the index's name.
@@ -77,7 +85,8 @@ def unique(names: Sequence[str]) -> list[str]:
     """The names, with empty and repeated ones numbered by position."""
     seen: dict[str, None] = {}
     for position, name in enumerate(names, 1):
-        name = name or f"column_{position}"
+        # polars would take * and ^...$ for patterns.
+        name = re.sub(r"^\*$|^\^(.*)\$$", r"\1", name) or f"column_{position}"
         while name in seen:
             name = f"{name} #{position}"
         seen[name] = None

@@ -76,7 +76,7 @@ def assign(frame: pl.DataFrame, options: ReadOptions) -> Roles:
             if name == "close" and (twin := _twin(frame, header)):
                 raise InputError(
                     f"It has two columns called '{header}', so it may hold several series. Name "
-                    f"one with --value-column '{twin}' or --value-column {frame.columns.index(header) + 1}."
+                    f"one by its position, as in --value-column {frame.columns.index(twin) + 1}."
                 )
             named.setdefault(name, header)
     for name, header in _levels(free).items():

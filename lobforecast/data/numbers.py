@@ -1,6 +1,7 @@
 """Numbers from text, with the decimal mark decided from whole columns."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -16,6 +17,8 @@ _PARTS = (
 )
 # Groups of two digits are India's: 1,23,45,678.
 _SPELLING = r"^(?:\d*|[1-9]\d{{0,2}}(?:[{1}]\d{{2,3}})*[{1}]\d{{3}})(?:[{0}]\d*)?(?:e[-+]?\d+)?$"
+_NOT_GROUPS = r"\d{4}\s\d|\d\s(?:\d{4}|\d\d?(?:\D|$))"
+_STRAY_SHARE = 0.05
 _OTHER = {".": ",", ",": "."}
 
 
@@ -40,6 +43,7 @@ class Numerals:
     def of(cls, text: pl.Series) -> "Numerals":
         cells = present(text)
         packed = cells.str.replace_all("[\\s'\u2019]", "").str.replace_all("[\u2212\u2013]", "-")
+        packed = packed.set(cells.str.contains(_NOT_GROUPS).fill_null(False), None)
         parts = packed.str.extract_groups(_PARTS).struct.unnest()
         negative = (parts["before"] + parts["after"]).str.contains(r"[-(]").cast(pl.Float64)
         times = parts["times"].replace_strict(WORDS["multipliers"], default=1.0)
@@ -56,6 +60,11 @@ class Numerals:
         return [mark for mark, fits in self.fits.items() if fits.all()]
 
     @property
+    def strays(self) -> pl.Series:
+        """The cells that are no number with the decimal mark that suits most."""
+        return ~max(self.fits.values(), key=lambda fits: fits.sum())
+
+    @property
     def ambiguous(self) -> bool:
         return len(self.marks) == 2 and self.digits.str.contains("[.,]").any()
 
@@ -63,7 +72,7 @@ class Numerals:
         """The numbers. `hint` is the decimal mark to assume if the column itself cannot tell."""
         name, marks = self.text.name, self.marks
         if not marks:
-            row = (~max(self.fits.values(), key=lambda fits: fits.sum())).arg_true()[0]
+            row = self.strays.arg_true()[0]
             raise InputError(
                 f"Column '{name}' is not numeric throughout: data row {row + 1} holds "
                 f"{self.text[row][:40]!r}. Correct or empty such cells, or name another column "
@@ -91,20 +100,38 @@ def shown_mark(columns: Iterable[Numerals]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def to_numbers(frame: pl.DataFrame, hint: str | None) -> tuple[pl.DataFrame, dict[str, InputError]]:
-    """The frame with its text read as numbers, and for each column that stays text, why."""
-    texts = {c.name: _numerals(c) for c in frame if c.dtype == pl.String}
+@dataclass(frozen=True)
+class Numbers:
+    """A frame with its text read as numbers."""
+
+    frame: pl.DataFrame
+    faults: dict[str, InputError]
+    """For each column that stays text, why."""
+    mended: dict[str, pl.Series]
+    """Those of them that are numbers but for a few cells, with these cells missing."""
+
+
+def to_numbers(frame: pl.DataFrame, hint: str | None) -> Numbers:
+    texts = {column.name: _numerals(column) for column in frame if column.dtype == pl.String}
     hint = hint or shown_mark(texts.values())
-    columns, faults = [], {}
+    columns, faults, mended = [], {}, {}
     for name, numerals in texts.items():
         try:
             columns.append(numerals.values(hint))
         except InputError as error:
             faults[name] = error
-    return frame.with_columns(columns), faults
+            if (
+                len(numerals.text) == len(frame)
+                and 0 < numerals.strays.sum() <= _STRAY_SHARE * numerals.digits.count()
+            ):
+                with suppress(InputError):
+                    mended[name] = Numerals.of(numerals.text.set(numerals.strays, None)).values(
+                        hint
+                    )
+    return Numbers(frame.with_columns(columns), faults, mended)
 
 
 def _numerals(text: pl.Series) -> Numerals:
     """A column of words is known by its first rows, which spares a pass over millions."""
     start = Numerals.of(text.head(100))
-    return Numerals.of(text) if start.marks and len(text) > 100 else start
+    return Numerals.of(text) if len(text) > 100 and start.strays.sum() < 50 else start

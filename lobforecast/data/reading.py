@@ -27,16 +27,17 @@ _EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|txt|dat|xlsx?|ods|parquet|jsonl?|ndjs
 def read(data: Any, options: ReadOptions = _DEFAULTS) -> Table:
     """The one series in a file, folder, glob, list of paths, frame or named dataset."""
     tables = read_many(data, options)
+    faults = [each for each in tables.values() if isinstance(each, InputError)]
+    if faults and len(tables) - len(faults) <= 1:
+        raise faults[0]
     if len(tables) > 1:
         names = ", ".join(list(tables)[:8]) + (", ..." if len(tables) > 8 else "")
         raise InputError(
             f"The data holds {len(tables)} series ({names}). Choose one with --series NAME, or "
-            "give them all to `tune`, which runs a study for each."
+            "give them all to `tune`, which runs a study for each. If one instrument changed its "
+            "symbol, pass --id-column none."
         )
-    (table,) = tables.values()
-    if isinstance(table, InputError):
-        raise table
-    return table
+    return next(each for each in tables.values() if isinstance(each, Table))
 
 
 def read_many(data: Any, options: ReadOptions = _DEFAULTS) -> dict[str, Table | InputError]:
@@ -96,7 +97,7 @@ def _checked(options: ReadOptions) -> ReadOptions:
 
 
 def _dataset(data: Any) -> type[Dataset] | None:
-    """The dataset that `data` names. A file of that name wins; a folder only if written as a path."""
+    """The dataset that `data` names. A file of that name wins, a folder only as ./name."""
     if not isinstance(data, str) or (exists(data) and not Path(data).is_dir()):
         return None
     name = data.partition(":")[0]

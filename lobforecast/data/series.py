@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import PurePath
 
 import polars as pl
@@ -37,9 +38,12 @@ class Part:
     def family(self) -> tuple[str, ...]:
         """Equal for the files of one series, whose paths differ only in dates or day numbers."""
         stem = _DATE.sub("", self.stem)
+        columns = []
         if isinstance(self.outcome, Shaped) and self.outcome.kind == "quotes":
-            stem = re.sub(r"(?i)[-_ ]?(day|part)[-_ ]?\d+", "", stem)
-        return _DATE.sub("", self.folder), stem, self.instrument
+            # Digits in a name may be a ticker, unless the instrument is known otherwise.
+            stem = re.sub(r"\d+" if self.instrument else r"(?i)[-_ ]?(day|part)[-_ ]?\d+", "", stem)
+            columns = [name for name in self.outcome.frame.columns if name.startswith("bid")]
+        return _DATE.sub("", self.folder), stem, self.instrument, *columns
 
 
 def split(frame: pl.DataFrame, options: ReadOptions) -> dict[str, Shaped | InputError]:
@@ -59,7 +63,7 @@ def split(frame: pl.DataFrame, options: ReadOptions) -> dict[str, Shaped | Input
         return {labels[0] if labels else "": _noted(shape(frame, options), notes)}
     try:
         # Together, the series show their date and number formats best.
-        whole = _noted(shape(frame, options, keep=ids), notes)
+        whole = _noted(shape(frame, options, ids), notes)
     except InputError:
         pass
     else:
@@ -101,7 +105,7 @@ def _ids(frame: pl.DataFrame, options: ReadOptions) -> pl.Series | None:
         return None  # a price under a name such as "stock"
     if not options.id_column and ids.head(100).str.contains(r"^[\d\s]+[.,][\d.,]+$").any():
         return None
-    if (ids == ids[0]).all() and not ids.has_nulls():
+    if not ids.has_nulls() and (ids == ids[0]).all():
         return ids.head(1).str.strip_chars()
     return ids.str.strip_chars().replace("", None)
 
@@ -150,7 +154,7 @@ def _joinable(family: list[Part]) -> list[list[Part]]:
     if alike and (len(timed) < 2 or shaped[0].kind != "quotes"):
         return [family]
     spans = sorted((time.min(), time.max()) for time in timed) if alike else []
-    apart = all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False))  # type: ignore[operator]
+    apart = all(a[1] <= b[0] for a, b in pairwise(spans))  # type: ignore[operator]
     return [family] if alike and apart else [[part] for part in family]
 
 
@@ -166,7 +170,16 @@ def _joined(group: list[Part]) -> Shaped | InputError:
     notes = [f"Joined {len(group)} files, {group[0].stem} to {group[-1].stem}."]
     if "time" not in frame:
         notes.append("Without times, the break between two files counts as an ordinary step.")
-    for note in dict.fromkeys(note for each in shaped for note in each.notes):
-        stems = [part.stem for part, each in zip(group, shaped, strict=True) if note in each.notes]
-        notes.append(note if len(stems) == len(group) else f"{', '.join(stems)}: {note}")
+    notes += _summed([note for each in shaped for note in each.notes])
     return replace(shaped[0], frame=frame, notes=tuple(notes))
+
+
+def _summed(notes: list[str]) -> list[str]:
+    """Each note once, with the rows that the files lost for one reason added up."""
+    totals: dict[str, int] = {}
+    for note in notes:
+        if dropped := re.fullmatch(r"Dropped ([\d,]+) rows? (.*)", note):
+            totals[dropped[2]] = totals.get(dropped[2], 0) + int(dropped[1].replace(",", ""))
+        else:
+            totals[note] = 0
+    return [f"Dropped {counted(n, 'row')} {text}" if n else text for text, n in totals.items()]

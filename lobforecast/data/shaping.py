@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from lobforecast.data.interleaving import refuse_interleaved
 from lobforecast.data.layout import counted, unique
 from lobforecast.data.naming import BAR, BOOK, MESSAGE, Roles, assign, find
 from lobforecast.data.numbers import to_numbers
-from lobforecast.data.times import Stamps, holds_clock, join_clock, read_times, settle
+from lobforecast.data.timing import read_stamps, time_headers
 from lobforecast.data.vocabulary import TIME_ROLES, role, tidy
 from lobforecast.plugin import InputError, Kind, ReadOptions
 
 SEQUENCE = "#sequence"  # no tidy name can clash with it
-_DATED = (
-    r"(?i)^\s*(?:\d{1,4}[-./ ]+\w{1,12}\.?[-./ ]+\d{2,4}|\d{4}-\d\d$|\p{L}{3,9}\.? \d\d?, \d{4})"
-)
-_SAMPLE = 50_000
+_RANGE = ("open", "high", "low")
+_DEEPER = re.compile(r"(bid|ask)(_size)?_(\d+)")
 
 
 @dataclass(frozen=True)
@@ -30,144 +29,100 @@ class Shaped:
     """Whether its values are known to be prices, of which zero is not one."""
 
 
-def shape(frame: pl.DataFrame, options: ReadOptions, keep: pl.Series | None = None) -> Shaped:
-    """The rows under a table's names. `keep` is a column to carry along untouched."""
+class _Cells:
+    """Columns read as numbers. One that is not numeric is a fault only when it is asked for.
+
+    A few stray words count as missing, except in the vital columns.
+    """
+
+    def __init__(
+        self, frame: pl.DataFrame, headers: set[str], vital: set[str | None], decimal: str | None
+    ) -> None:
+        textual = (pl.Categorical, pl.Enum, pl.Null)
+        columns = [column for column in frame if column.name in headers]
+        columns = [c.cast(pl.String) if isinstance(c.dtype, textual) else c for c in columns]
+        plain = [c for c in columns if c.dtype.is_numeric() or c.dtype in (pl.String, pl.Boolean)]
+        numbers = to_numbers(pl.DataFrame(plain), decimal)
+        mended = {h: column for h, column in numbers.mended.items() if h not in vital}
+        self.frame = numbers.frame.with_columns(mended.values())
+        self.faults = {h: fault for h, fault in numbers.faults.items() if h not in mended}
+        self.mended = list(mended)
+
+    def __getitem__(self, header: str) -> pl.Series:
+        if header in self.faults:
+            raise self.faults[header]
+        values = self.frame[header].cast(pl.Float64)
+        if self.frame[header].dtype.is_integer() or (finite := values.is_finite()).all():
+            return values
+        return values.set(~finite.fill_null(True), None)
+
+    def numeric(self, header: str) -> bool:
+        return header not in self.faults and self[header].count() > 0
+
+    def mostly_numeric(self, header: str) -> bool:
+        if header not in self.faults:
+            return self.numeric(header)
+        return self.frame[header].str.contains(r"^\W*\d").sum() > len(self.frame) / 2
+
+
+def shape(frame: pl.DataFrame, options: ReadOptions, ids: pl.Series | None = None) -> Shaped:
+    """The rows under a table's names, with `ids` carried along."""
     roles = assign(frame, options)
     notes = list(roles.notes)
-    timing = _timing(frame, roles, options)
-    stamps = _stamps(frame, timing, options)
-    carried = [] if keep is None else [keep]
-    if stamps is not None:
+    timing = time_headers(frame, roles, options)
+    keys = [] if ids is None else [ids]
+    if stamps := read_stamps(frame, timing, options):
         notes += stamps.notes
-        carried.insert(0, stamps.time.alias("time"))
-        if not stamps.time.count():
-            raise InputError(
-                f"Column '{timing[0]}' holds no dates. Name the one that does with --time-column."
-            )
-        if stamps.time.has_nulls():
-            dated = stamps.time.is_not_null()
-            written = pl.all().cast(pl.String).str.strip_chars().fill_null("") != ""
-            if lost := frame.filter(~dated).select(pl.any_horizontal(written).sum()).item():
-                notes.append(f"Dropped {counted(lost, 'row')} without a date, such as totals.")
-            frame, carried = frame.filter(dated), [column.filter(dated) for column in carried]
+        frame, keys = _dated(frame, [stamps.time.alias("time"), *keys], notes)
 
-    counter = roles.named.get("sequence") or (timing[0] if timing and stamps is None else None)
-    unused = {*timing, *(roles.named.get(name) for name in (*TIME_ROLES, "id", "board"))} - {
-        counter
-    }
-    candidates = [
-        h for h in frame.columns if h in {*roles.named.values(), *roles.others, counter} - unused
-    ]
-    numbers, faults = to_numbers(_plain(frame, candidates), options.decimal)
-    if counter in numbers and counter not in faults:
-        carried.append(numbers[counter].alias(SEQUENCE))
-    usable = [h for h in numbers.columns if h != counter and not _is_row_number(numbers[h])]
-    names, kind, priced = _names(numbers, usable, roles, faults, options, notes)
-    for header in names.values():
-        if header in faults:
-            raise faults[header]
-    columns = {name: _floats(numbers[header]) for name, header in names.items()}
-    _adjust(columns, names, options, notes)
-    rest = [h for h in usable if h not in names.values() and role(h) != "adj_close"]
-    extras = [h for h in rest if h not in faults and numbers[h].count()]
-    taken = ["time", *BAR[3 if kind == "quotes" else 0 : 4], *columns]
-    taken = list(dict.fromkeys(taken))
-    for name, header in zip(
-        unique([*taken, *map(tidy, extras)])[len(taken) :], extras, strict=True
-    ):
-        columns[tidy(name)] = _floats(numbers[header])
-    if target := find(numbers, options.target or ""):
-        if target in faults:
-            raise faults[target]
-        same = next((name for name, header in names.items() if header == target), None)
-        if same:
-            columns.setdefault(
-                tidy(options.target or ""), columns.get(same, columns.get("close", numbers[target]))
-            )
-    if words := [header for header in rest if header in faults]:
+    counter = roles.named.get("sequence") or (timing[0] if timing and not stamps else "")
+    unused = {*timing, *(roles.named.get(name) for name in (*TIME_ROLES, "id", "board"))}
+    wanted = {h for h in (*roles.named.values(), *roles.others) if h not in unused}
+    prices = {roles.named.get(name) for name in ("close", "last", "value", "bid", "ask")}
+    cells = _Cells(frame, wanted | {counter}, prices, options.decimal)
+    if cells.mended:
+        notes.append(
+            f"Took a few cells that are not numbers as missing in {', '.join(cells.mended)}."
+        )
+    if counter in cells.frame and cells.numeric(counter):
+        keys.append(cells.frame[counter].alias(SEQUENCE))
+    usable = [c.name for c in cells.frame if c.name != counter and not _is_row_number(c)]
+    names, kind = _own_columns(cells, usable, roles, options)
+    close = names.get("close", "close")
+    if tidy(close) != "close":
+        notes.append(f"Read '{close}' as the close.")
+    columns = _one_close({name: cells[h] for name, h in names.items()}, names, options, notes)
+    plain = _RANGE if close == names.get("adj_close") else ()
+    rest = [h for h in usable if h not in names.values() and role(h) not in ("adj_close", *plain)]
+    columns |= _inputs(cells, rest, ["time", *dict.fromkeys(["close", *columns])])
+    if target := find(cells.frame, options.target or ""):
+        # The target answers to the name that the user gave, even if it took a role.
+        own = (columns.get(n, columns.get("close")) for n, h in names.items() if h == target)
+        column = next(own, None)
+        columns.setdefault(tidy(options.target or ""), cells[target] if column is None else column)
+    if words := [header for header in rest if header in cells.faults]:
         notes.append(f"Left out columns that are not plain numbers: {', '.join(words)}.")
-    if stamps is None and kind != "quotes":
+    if not stamps and kind != "quotes":
         notes.append("It has no dates, so its rows are taken to be oldest first.")
-    shaped = pl.DataFrame([*carried, *(column.alias(name) for name, column in columns.items())])
-    if keep is None and stamps is not None and options.id_column is None:
-        _refuse_interleaved(shaped, _plain(numbers, rest), kind)
-    return Shaped(shaped, kind, tuple(notes), priced)
+    rows = pl.DataFrame([*keys, *(column.alias(name) for name, column in columns.items())])
+    if stamps and ids is None and options.id_column is None:
+        refuse_interleaved(rows, pl.DataFrame([cells.frame[header] for header in rest]), kind)
+    priced = kind != "series" or role(close) in ("close", "last", "adj_close")
+    return Shaped(rows, kind, tuple(notes), priced)
 
 
-def _timing(frame: pl.DataFrame, roles: Roles, options: ReadOptions) -> list[str]:
-    """The header of the time column; or of a date and a time of day; or of year, month and day."""
-    named = roles.named
-    if "time" in named:
-        return [named[name] for name in ("time", "time_of_day") if name in named]
-    if (options.time_column or "").lower() == "none":
-        return []
-    clock = named.get("clock") or named.get("timestamp")
-    day = named.get("date") or named.get("timestamp")
-    if day and clock and day != clock and frame[clock].count() and holds_clock(frame[clock]):
-        return [day, clock]
-    whole = [named[name] for name in ("timestamp", "clock", "date", "epoch") if name in named]
-    if whole := [header for header in whole if frame[header].count()] or whole:
-        # Of several, the one that tells most rows apart; text before numbers, as it is local.
-        return [
-            max(
-                whole,
-                key=lambda h: (frame[h].head(1000).n_unique(), not frame[h].dtype.is_numeric()),
-            )
-        ]
-    if "year" in named and "month" in named:
-        return [named[name] for name in ("year", "month", "day") if name in named]
-    for position, column in enumerate(frame.head(1000)):
-        varied = position == 0 or column.n_unique() > len(column) / 20 + 1
-        if (
-            varied
-            and column.name not in (named.get(n) for n in (*BAR, *BOOK))
-            and _dated(column, position)
-        ):
-            return [column.name]
-    return [named[name] for name in ("day", "month", "year") if name in named][:1]
-
-
-def _dated(column: pl.Series, position: int) -> bool:
-    if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
-        return True
-    if column.dtype != pl.String and not (position == 0 and column.dtype.is_integer()):
-        return False
-    text = column.drop_nulls().cast(pl.String)
-    numeric = position == 0 and (
-        role(column.name) == "ignored" or column.name.startswith("column_")
-    )
-    pattern = _DATED + (r"|^-?\d{8,19}$" if numeric else "")
-    return text.str.contains(pattern).sum() > len(text) / 2
-
-
-def _stamps(frame: pl.DataFrame, timing: list[str], options: ReadOptions) -> Stamps | None:
-    if not timing:
-        return None
-    if [role(header) for header in timing[:2]] == ["year", "month"]:
-        parts = [frame[h].cast(pl.String).str.strip_suffix(".0") for h in timing]
-        stamps = read_times(pl.select(pl.concat_str(parts, separator="-")).to_series(), "ymd")
-    else:
-        stamps = read_times(frame[timing[0]], options.date_format)
-        if stamps and len(timing) == 2:
-            stamps = join_clock(stamps, frame[timing[1]])
-    return stamps and settle(stamps)
-
-
-def _plain(frame: pl.DataFrame, headers: list[str]) -> pl.DataFrame:
-    """Those of the columns that are numbers or text."""
-    columns = [frame[header] for header in headers]
-    textual = (pl.Categorical, pl.Enum, pl.Null)
-    columns = [c.cast(pl.String) if isinstance(c.dtype, textual) else c for c in columns]
-    return pl.DataFrame(
-        [c for c in columns if c.dtype.is_numeric() or c.dtype in (pl.String, pl.Boolean)]
-    )
-
-
-def _floats(column: pl.Series) -> pl.Series:
-    values = column.cast(pl.Float64)
-    if column.dtype.is_integer() or (finite := values.is_finite()).all():
-        return values
-    return values.set(~finite.fill_null(True), None)
+def _dated(
+    frame: pl.DataFrame, keys: list[pl.Series], notes: list[str]
+) -> tuple[pl.DataFrame, list[pl.Series]]:
+    """The rows that have a time, which is the first of the keys."""
+    if not keys[0].has_nulls():
+        return frame, keys
+    dated = keys[0].is_not_null()
+    undated = [column for column in frame.filter(~dated) if not column.dtype.is_nested()]
+    written = [column.cast(pl.String).str.strip_chars().fill_null("") != "" for column in undated]
+    if lost := pl.select(pl.any_horizontal(written).sum()).item():
+        notes.append(f"Dropped {counted(lost, 'row')} without a date.")
+    return frame.filter(dated), [column.filter(dated) for column in keys]
 
 
 def _is_row_number(column: pl.Series) -> bool:
@@ -175,65 +130,54 @@ def _is_row_number(column: pl.Series) -> bool:
     return bool(unnamed) and column.dtype.is_integer() and (column.diff().abs() == 1).all()
 
 
-def _names(
-    numbers: pl.DataFrame,
-    usable: list[str],
-    roles: Roles,
-    faults: dict[str, InputError],
-    options: ReadOptions,
-    notes: list[str],
-) -> tuple[dict[str, str], Kind, bool]:
-    """The header behind each of the table's own columns, its kind, and whether it holds prices."""
-    named = {name: header for name, header in roles.named.items() if header in numbers}
-    book = {n: named[n] for n in (*BOOK, *MESSAGE) if n in named}
-    book |= {n: h for n, h in named.items() if re.fullmatch(r"(bid|ask)(_size)?_\d+", n)}
-    bar = "high" in named and "low" in named
-    if "bid" in book and "ask" in book and not ("close" in named or (bar and "last" in named)):
-        return book, "quotes", True
-    close = next((named[n] for n in ("close", "last", "adj_close") if n in named), None)
-    priced = close is not None and role(close) in ("close", "last", "adj_close")
-    close = close or named.get("value") or _only_value(numbers, usable, faults, options)
-    if tidy(close) != "close":
-        notes.append(f"Read '{close}' as the close.")
-    names = {n: close if n == "close" else named[n] for n in BAR if n == "close" or n in named}
-    if close == named.get("adj_close"):
-        names = {n: h for n, h in names.items() if n in ("close", "volume")}  # the rest are plain
-    names |= book | ({"adj_close": named["adj_close"]} if "adj_close" in named else {})
-    names = {n: h for n, h in names.items() if n == "close" or h in faults or numbers[h].count()}
-    return names, "bars" if "high" in names and "low" in names else "series", priced
+def _own_columns(
+    cells: _Cells, usable: list[str], roles: Roles, options: ReadOptions
+) -> tuple[dict[str, str], Kind]:
+    """The header behind each column that has a role, in a table's order, and the table's kind."""
+    named = {name: header for name, header in roles.named.items() if header in cells.frame}
+    deeper = sorted(
+        filter(None, map(_DEEPER.fullmatch, named)), key=lambda m: (int(m[3]), m[1] != "bid", m[0])
+    )
+    order = (*BOOK, *(match[0] for match in deeper), *MESSAGE)
+    book = {name: named[name] for name in order if name in named}
+    traded = "close" in named or {"last", "high", "low"} <= set(named)
+    if "bid" in book and "ask" in book and not traded:
+        return book, "quotes"
+    close = next((named[n] for n in ("close", "last", "adj_close", "value") if n in named), None)
+    named["close"] = close or _only_value(cells, usable, options)
+    if close and close == named.get("adj_close"):
+        named = {n: h for n, h in named.items() if n not in _RANGE}  # these are not adjusted
+    bar = {name: named[name] for name in (*BAR, "adj_close") if name in named}
+    names = {
+        name: header
+        for name, header in (bar | book).items()
+        if name == "close" or header in cells.faults or cells.numeric(header)
+    }
+    return names, "bars" if "high" in names and "low" in names else "series"
 
 
-def _only_value(
-    numbers: pl.DataFrame, usable: list[str], faults: dict[str, InputError], options: ReadOptions
-) -> str:
-    if target := find(numbers, options.target or ""):
+def _only_value(cells: _Cells, usable: list[str], options: ReadOptions) -> str:
+    """The column to forecast in a table that has none named like a price."""
+    if target := find(cells.frame, options.target or ""):
         return target
-    numeric = [header for header in usable if header not in faults and numbers[header].count()]
-    doubtful = [
-        h
-        for h in usable
-        if h in faults and numbers[h].str.contains(r"^\W*\d").sum() > len(numbers) / 2
-    ]
-    choices = numeric + doubtful or usable
+    numeric = [header for header in usable if cells.mostly_numeric(header)]
+    choices = numeric or usable
     if len(choices) == 1 and role(choices[0]) not in ("volume", "bid_size", "ask_size"):
         return choices[0]
-    if not numeric + doubtful:
-        raise InputError(
-            "It has no numeric column. Give a table with a date and a price in each row."
-        )
+    if not numeric:
+        raise InputError("It has no numeric column. Give a table with a price in each row.")
     raise InputError(
-        f"No column is named like a price (close, or bid and ask). Its numeric columns are "
-        f"{', '.join(choices[:20])}. Choose one with --value-column or --target, or name them with "
+        "No column is named like a price (close, or bid and ask). Its numeric columns are "
+        f"{', '.join(numeric[:20])}. Choose one with --value-column, or name them with "
         "--columns, as in bid=HEADER,ask=HEADER."
     )
 
 
-def _adjust(
+def _one_close(
     columns: dict[str, pl.Series], names: dict[str, str], options: ReadOptions, notes: list[str]
-) -> None:
-    """Keep one close: the ratio of the two would tell a model of splits and dividends to come."""
+) -> dict[str, pl.Series]:
+    """The ratio of the plain to the adjusted close would tell of splits and dividends to come."""
     adjusted = columns.pop("adj_close", None)
-    chosen = "adj_close" in (role(options.value_column or ""), role(options.target or ""))
     if adjusted is None:
         if options.adjusted:
             raise InputError(
@@ -242,7 +186,9 @@ def _adjust(
             )
     elif names["adj_close"] == names["close"]:
         notes.append("Prices are adjusted: it has no other close.")
-    elif options.adjusted or chosen:
+    elif options.adjusted or "adj_close" in map(
+        role, (options.value_column or "", options.target or "")
+    ):
         factor = adjusted / columns["close"].replace(0, None)
         for name in {"open", "high", "low", "bid", "ask"} & set(columns):
             columns[name] = columns[name] * factor
@@ -250,27 +196,10 @@ def _adjust(
         notes.append(f"Prices are adjusted: the close is '{names['adj_close']}'.")
     else:
         notes.append(f"The price is '{names['close']}'; --adjusted takes '{names['adj_close']}'.")
+    return columns
 
 
-def _refuse_interleaved(shaped: pl.DataFrame, others: pl.DataFrame, kind: Kind) -> None:
-    """Stop if a column of unknown name turns out to tell instruments apart."""
-    labels = [
-        c for c in others if c.dtype == pl.String or (c.dtype.is_integer() and kind != "quotes")
-    ]
-    if not labels:
-        return
-    rows = shaped.select("time", price=pl.col("bid" if kind == "quotes" else "close"))
-    repeats = kind != "quotes" and rows["time"].n_unique() < 0.75 * len(rows)
-    move = pl.col("price").diff().abs()
-    for label in labels:
-        sample = rows.with_columns(label=label).gather_every(len(rows) // _SAMPLE + 1)
-        if not 1 < sample["label"].n_unique() <= len(sample) / 3:
-            continue
-        sample = sample.sort("time", maintain_order=True)
-        across, within = sample.select(move.mean(), within=move.over("label").mean()).row(0)
-        distinct = repeats and sample.select("time", "label").n_unique() == len(sample)
-        if distinct or (within and across > 5 * within):
-            raise InputError(
-                f"Column '{label.name}' seems to tell several series apart. Pass --id-column "
-                f"'{label.name}' to take each by itself, or --id-column none if they are one."
-            )
+def _inputs(cells: _Cells, headers: list[str], taken: list[str]) -> dict[str, pl.Series]:
+    numeric = [header for header in headers if cells.numeric(header)]
+    names = unique([*taken, *map(tidy, numeric)])[len(taken) :]
+    return {tidy(name): cells[header] for name, header in zip(names, numeric, strict=True)}

@@ -1,6 +1,7 @@
 """A time column from text, epoch numbers, spreadsheet serials or a frame's own types."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import cast
@@ -15,13 +16,14 @@ from lobforecast.plugin import InputError
 DATE_FORMATS = (*ORDERS, "serial", "seconds")
 _NS = pl.Datetime("ns")
 _SECOND, _DAY = 10**9, 86_400 * 10**9
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?)?")
+_ISO = re.compile(r"(?:19|20)\d\d-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _CLOCK = (
     r"(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,:](?<fraction>\d{1,9})\d*)?)?"
     r"\s*(?<half>[ap]m)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<ahead>\d\d?):?(?<extra>\d\d)?)?"
     r"(?:\s+[a-z]{2,4}|\s*\[.*\]|\s*\(.*\))?$"
 )
 _COMPACT = r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)?\.?(\d*)(z?)$"
+_NUMBER = r"^(?:-?\d+(?:[.,]\d+)?(?:e\+?\d+)?|\d{1,3}(?:[., ]\d{3}){3,})$"
 _SERIAL_1970 = 25_569  # spreadsheets count days from 1899-12-30
 _FOOTER_ROWS = 5
 
@@ -45,11 +47,12 @@ def read_times(column: pl.Series, date_format: str | None) -> Stamps | None:
     if column.dtype.is_numeric():
         return _from_numbers(column, date_format)
     text = column.cast(pl.String)
-    if stamps := _from_iso(text):
-        return stamps
+    if (quick := iso_events(text.head(200))) is not None:
+        with suppress(pl.exceptions.PolarsError):
+            return Stamps(text.to_frame().select(quick).to_series())
     cells = present(text)
     cells = cells.set(~cells.str.contains(r"\d").fill_null(True), None)
-    if cells.str.contains(r"^-?\d+([.,]\d+)?(e\+?\d+)?$").all() and cells.count():
+    if cells.str.contains(_NUMBER).all() and cells.count():
         return _from_numbers(Numerals.of(cells).values("."), date_format)
     return _from_text(cells, date_format)
 
@@ -116,18 +119,22 @@ def _as_text(column: pl.Series) -> pl.Series:
     return (column.cast(pl.Int64, strict=False) if whole else column).cast(pl.String)
 
 
-def _from_iso(text: pl.Series) -> Stamps | None:
-    """The quick way, for a column that is ISO 8601 throughout."""
-    if not len(text) or not (shape := _ISO.fullmatch(text[0] or "")):
+def iso_events(sample: pl.Series) -> pl.Expr | None:
+    """The quick way to read a column that begins like the sample, if that is ISO 8601 times.
+
+    It fails on any other spelling. Daily bars with offsets are left out: they need the local date.
+    """
+    cells = sample.filter(sample != "")
+    shapes = {shape and shape.groups() for shape in map(_ISO.fullmatch, cells)}
+    if len(shapes) != 1 or not (shape := shapes.pop()):
         return None
-    if shape[1] is None:
-        time = text.str.to_date("%Y-%m-%d", strict=False)
-    elif shape[2] is None and "17" <= text[0] < "225":
-        pattern = f"%Y-%m-%d{shape[1]}%H:%M:%S%.f"
-        time = text.str.to_datetime(pattern, time_unit="ns", strict=False, cache=False)
-    else:
+    between, offset = shape
+    if offset and cells.n_unique() < 4 * cells.str.head(10).n_unique():
         return None
-    return Stamps(time) if time.null_count() == text.null_count() else None
+    in_utc = offset in ("Z", "+00:00", "+0000")
+    pattern = f"%Y-%m-%d{between}%H:%M:%S%.f" + (offset if in_utc else "%z" if offset else "")
+    time = pl.col(sample.name).str.to_datetime(pattern, time_unit="ns", cache=False)
+    return time.dt.replace_time_zone("UTC") if in_utc else time
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> Stamps:
@@ -155,8 +162,7 @@ def _from_text(cells: pl.Series, order: str | None) -> Stamps:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64).fill_null(0)
 
-    hour = pl.when(pl.col("half").is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (pl.col("half") == "pm"))
+    hour = pl.coalesce(number("hour") % 12 + 12 * (pl.col("half") == "pm"), number("hour"))
     fraction = pl.col("fraction").str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
     since = ((hour * 60 + number("minute")) * 60 + number("second")) * _SECOND + fraction
     valid = (since <= _DAY) & (number("minute") < 60) & (number("second") <= 60)
@@ -206,6 +212,10 @@ def _from_numbers(column: pl.Series, date_format: str | None) -> Stamps | None:
     if date_format == "seconds":
         return Stamps(_scaled(column, _SECOND))
     serial = low >= 10_000 and high < 80_000
+    if date_format == "serial" and not 0 < low <= high < 130_000:
+        raise InputError(
+            f"Column '{column.name}' holds {high}, which is no serial date. Change --date-format."
+        )
     if date_format == "serial" or (serial and (role(column.name) == "date" or _whole_days(column))):
         milliseconds = ((column.cast(pl.Float64) - _SERIAL_1970) * 86_400_000).round()
         note = f"Read '{column.name}' as a spreadsheet's serial dates."

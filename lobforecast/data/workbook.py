@@ -1,5 +1,8 @@
 """Spreadsheets: choose the sheet that holds the table, and read it."""
 
+import logging
+import re
+
 import fastexcel
 import polars as pl
 
@@ -9,7 +12,8 @@ from lobforecast.data.vocabulary import TIME_ROLES, role
 from lobforecast.plugin import InputError, unknown
 
 _PRICE_ROLES = ("close", "last", "value", "adj_close", "bid")
-_SHEET_COLUMN = "symbol"
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
 
 
 def read_workbook(content: bytes, sheet: str | None) -> Sheet:
@@ -29,8 +33,10 @@ def read_workbook(content: bytes, sheet: str | None) -> Sheet:
     name = max(frames, key=lambda each: len(frames[each]))
     notes = chosen[name].notes
     alike = {n: f for n, f in frames.items() if f.columns == frames[name].columns and len(f)}
-    if len(alike) > 1 and not any(role(column) == "id" for column in frames[name].columns):
-        labelled = [f.with_columns(pl.lit(n).alias(_SHEET_COLUMN)) for n, f in alike.items()]
+    alike = alike or {name: frames[name]}
+    by_year = len({re.sub(r"\b(19|20)\d\d\b", "", each) for each in alike}) == 1
+    if not by_year and not any(role(column) == "id" for column in frames[name].columns):
+        labelled = [f.with_columns(pl.lit(n).alias("symbol")) for n, f in alike.items()]
         note = "Took each sheet as a series; --sheet reads one."
         return Sheet(pl.concat(labelled, how="vertical_relaxed"), (note, *notes))
     if len(alike) > 1:

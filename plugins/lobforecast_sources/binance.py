@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _KLINE = ["time", "open", "high", "low", "close", "volume", "close_time", "quote_volume", "count"]
 _KLINE += ["taker_buy_volume", "taker_buy_quote_volume", "ignore"]
-_BOOK = ["sequence", "bid", "bid_size", "ask", "ask_size", "time", "event_time"]
+_BOOK = ["sequence", "bid", "bid_size", "ask", "ask_size", "time"]
 _TRADES = ["sequence", "price", "volume", "quote_volume", "time"]
 _AGGREGATED = ["sequence", "price", "volume", "ignore", "id", "time"]
 _FIELDS = {"s": "symbol", "u": "sequence", "b": "bid", "B": "bid_size", "a": "ask", "A": "ask_size"}

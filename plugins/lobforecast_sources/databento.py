@@ -34,6 +34,10 @@ class Databento(Reader):
         import polars as pl
 
         records = _decode(file) if _is_dbn(file) else file.frame.rename(_plain)
+        # Its JSON quotes 64-bit integers.
+        texts = (column for column in records if column.dtype == pl.String)
+        wholes = (c.cast(pl.Int64, strict=False) for c in texts if c.str.contains(r"^-?\d+$").all())
+        records = records.with_columns(c for c in wholes if c.name != "symbol")
         if "order_id" in records:
             raise InputError(
                 "It holds single orders (MBO), not the book. Ask Databento for mbp-1 or mbp-10."
@@ -41,10 +45,12 @@ class Databento(Reader):
         # Databento orders records by when it received them; a snapshot's ts_event can be days old.
         clock = "ts_recv" if "ts_recv" in records else "ts_event"
         columns = {"time": pl.col(clock)}
+        if records[clock].dtype.is_integer():
+            columns["time"] = columns["time"].cast(pl.Datetime("ns", "UTC"), strict=False)
         for header in ("instrument_id", "symbol"):
             if header in records and records[header].count():
                 columns["symbol"] = pl.col(header).cast(pl.String)
-        prices = {}
+        prices: dict[str, str] = {}
         for header in records.columns:
             if match := _LEVEL.fullmatch(header):
                 level = int(match[1] or match[4] or 0) + 1
@@ -57,7 +63,8 @@ class Databento(Reader):
             prices = {
                 name: name for name in ("open", "high", "low", "close", "price") if name in records
             }
-            columns |= {"volume": pl.col(name) for name in ("size", "volume") if name in records}
+            if "size" in records or "volume" in records:
+                columns["volume"] = pl.col("size" if "size" in records else "volume")
         elif {"action", "side", "price", "size"} <= set(records.columns):
             prices["message_price"] = "price"
             columns |= _messages()
@@ -66,7 +73,7 @@ class Databento(Reader):
 
 
 def _plain(header: str) -> str:
-    return header.lower().removeprefix("hd.")
+    return "_".join(header.lower().split()).removeprefix("hd.")
 
 
 def _is_dbn(file: File) -> bool:
@@ -79,9 +86,8 @@ def _decode(file: File) -> "pl.DataFrame":
 
     text = io.BytesIO()
     try:
-        transcoder = dbn.Transcoder(
-            text, dbn.Encoding.CSV, dbn.Compression.NONE, pretty_px=False, pretty_ts=False
-        )
+        plain = dbn.Encoding("csv"), dbn.Compression("none")
+        transcoder = dbn.Transcoder(text, *plain, pretty_px=False, pretty_ts=False)
         transcoder.write(file.content)
         transcoder.flush()
     except (dbn.DBNError, ValueError) as error:
@@ -90,14 +96,20 @@ def _decode(file: File) -> "pl.DataFrame":
         raise InputError("It ends in the middle of a DBN record. Download it again.")
     if text.getvalue().count(b"\n") < 2:
         raise InputError("It holds no DBN record. Ask Databento for a period with trading.")
-    return pl.read_csv(text.getvalue(), infer_schema_length=None)
+    # Undefined times are the largest uint64, which the inferred int64 cannot hold.
+    return pl.read_csv(text.getvalue(), infer_schema_length=1000, null_values=str(2**64 - 1))
 
 
 def _messages() -> dict[str, "pl.Expr"]:
     import polars as pl
 
-    side = pl.col("side").cast(pl.String).replace_strict({"B": 1, "A": -1}, default=0)
-    action = pl.col("action").cast(pl.String)
+    side = (
+        pl.col("side")
+        .cast(pl.String)
+        .str.strip_chars()
+        .replace_strict({"B": 1, "A": -1}, default=0)
+    )
+    action = pl.col("action").cast(pl.String).str.strip_chars()
     return {
         "message_type": action.replace_strict(_ACTIONS, default=0),
         "message_size": pl.col("size"),
@@ -111,7 +123,7 @@ def _in_units(records: "pl.DataFrame", prices: dict[str, str]) -> dict[str, "pl.
     import polars as pl
 
     columns = {name: pl.col(header) for name, header in prices.items()}
-    defined = {
+    defined: dict[str, pl.Expr] = {
         name: pl.when(columns[name] < _UNDEFINED).then(columns[name])
         for name, header in prices.items()
         if records[header].dtype.is_numeric()

@@ -64,7 +64,7 @@ class Lean(Reader):
         )
         if count := frame["suspicious"].sum():
             frame = frame.filter(~pl.col("suspicious"))
-            notes.append(f"Dropped {count:,} rows that Lean marks as suspicious.")
+            notes.append(f"Dropped {count:,} row{'s' * (count > 1)} marked as suspicious.")
         if kind == "quote" and cells.width != 11:
             frame = _both_sides(frame)
         prices = [name for name in layout if not name.endswith(("size", "volume"))]

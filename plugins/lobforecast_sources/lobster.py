@@ -62,12 +62,12 @@ class Lobster(Reader):
             )
         day = datetime.fromisoformat(named[2] if named else "1970-01-01")
         frame = book.hstack(_messages(messages.frame, day))
-        notes = [f"Took times and messages from {messages.name}."]
+        notes = ["Took times and messages from the message file."]
         if not named:
             notes.append("The file's name holds no date, so its times are put on 1970-01-01.")
         trading = frame.filter(~_halted()) if _HALT in frame["message_type"] else frame
         if dropped := len(frame) - len(trading):
-            notes.append(f"Dropped {dropped:,} rows that mark or lie within a trading halt.")
+            notes.append(f"Dropped {dropped:,} row{'s' * (dropped > 1)} of a trading halt.")
         return Raw(
             trading.with_columns(unscaled(pl.col("message_price"), _DECIMALS)), ticker, tuple(notes)
         )
@@ -81,7 +81,7 @@ def _book(cells: "pl.DataFrame") -> "pl.DataFrame":
             f"It has {cells.width} columns, but a LOBSTER book has four for each level. "
             "Use the file as LOBSTER wrote it, or give it a header."
         )
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for level in range(cells.width // 4):
         suffix = f"_{level + 1}" if level else ""
         for side, at in (("bid", 4 * level + 2), ("ask", 4 * level)):

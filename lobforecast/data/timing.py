@@ -1,0 +1,67 @@
+"""Find the columns that hold a table's time, and read them as one."""
+
+import polars as pl
+
+from lobforecast.data.naming import BAR, BOOK, Roles
+from lobforecast.data.times import Stamps, holds_clock, join_clock, read_times, settle
+from lobforecast.data.vocabulary import role
+from lobforecast.plugin import InputError, ReadOptions
+
+_DATED = r"^\s*(?:\d{1,4}[-./ ]+\w{1,12}\.?[-./ ]+\d{2,4}|\d{4}-\d\d$|\p{L}{3,9}\.? \d\d?, \d{4})"
+_EPOCH = r"^-?\d{8,19}$"
+
+
+def time_headers(frame: pl.DataFrame, roles: Roles, options: ReadOptions) -> list[str]:
+    """The header of the time column; or of a date and a time of day; or of year, month and day."""
+    named, head = roles.named, frame.head(1000)
+    if "time" in named:
+        return [named[name] for name in ("time", "time_of_day") if name in named]
+    if (options.time_column or "").lower() == "none":
+        return []
+    clock = named.get("clock") or named.get("timestamp")
+    day = named.get("date") or named.get("timestamp")
+    if day and clock and day != clock and head[clock].count() and holds_clock(head[clock]):
+        return [day, clock]
+    if whole := [named[name] for name in ("timestamp", "clock", "date", "epoch") if name in named]:
+        return [max(whole, key=lambda header: _detail(head[header]))]
+    if "year" in named and "month" in named and not any(map(_dated, head)):
+        return [named[name] for name in ("year", "month", "day") if name in named]
+    prices = {named.get(name) for name in (*BAR, *BOOK)}
+    for position, column in enumerate(head):
+        varied = position == 0 or column.n_unique() > len(column) / 20 + 1
+        if varied and column.name not in prices and _dated(column, first=position == 0):
+            return [column.name]
+    return [named[name] for name in ("day", "month", "year") if name in named][:1]
+
+
+def read_stamps(frame: pl.DataFrame, headers: list[str], options: ReadOptions) -> Stamps | None:
+    if not headers:
+        return None
+    if [role(header) for header in headers[:2]] == ["year", "month"]:
+        parts = [frame[header].cast(pl.String).str.strip_suffix(".0") for header in headers]
+        stamps = read_times(pl.select(pl.concat_str(parts, separator="-")).to_series(), "ymd")
+    else:
+        stamps = read_times(frame[headers[0]], options.date_format)
+        if stamps and len(headers) == 2:
+            stamps = join_clock(stamps, frame[headers[1]])
+    if stamps and not stamps.time.count():
+        raise InputError(
+            f"Column '{headers[0]}' holds no dates. Name the one that does with --time-column, or "
+            "pass --time-column none."
+        )
+    return stamps and settle(stamps)
+
+
+def _detail(column: pl.Series) -> tuple[int, bool]:
+    """The best time column tells most rows apart, and is no epoch, which lacks the time zone."""
+    return column.drop_nulls().n_unique(), not column.dtype.is_numeric()
+
+
+def _dated(column: pl.Series, first: bool = False) -> bool:
+    if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
+        return True
+    if column.dtype != pl.String and not column.dtype.is_integer():
+        return False
+    text = column.drop_nulls().cast(pl.String)
+    index = first and (role(column.name) == "ignored" or column.name.startswith("column_"))
+    return text.str.contains(f"{_DATED}|{_EPOCH}" if index else _DATED).sum() > len(text) / 2
