@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +12,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from lobforecast.evaluate.pipeline import Pipeline
-from lobforecast.evaluate.spec import make_spec
-from lobforecast.plugin import Matrix, Problem, Rows
+from lobforecast.evaluate.spec import Spec, make_spec
+from lobforecast.plugin import Index, Matrix, Problem, Rows, Vector
 
 
 @dataclass(frozen=True)
@@ -40,30 +41,48 @@ class Walks:
     deadline: float
 
     def __call__(
-        self, model: str, params: dict[str, Any] | None = None, *, fits: tuple[int, ...] = ()
+        self,
+        model: str,
+        params: dict[str, Any] | None = None,
+        *,
+        fits: tuple[int, ...] = (),
+        origins: Index | None = None,
+        target: Vector | None = None,
     ) -> Walk:
+        """As `Walker`. With `origins`, `forecasts` holds only those rows, so that many more walks
+        fit in the cache. `target` stands in for the history's own, as a smoothed copy might."""
         spec = make_spec(model, params or {}, self.problem)
         cuts = sorted(set(fits)) or [max(1, len(self.rows) // 2)]
         if cuts[0] < 1 or cuts[-1] > len(self.rows):
             raise ValueError(f"fits must lie between 1 and the history's {len(self.rows)} rows")
-        key = (spec.key, tuple(cuts), self.problem, self.seed, self._fingerprint)
-        if (walk := _CACHE.get(key)) is not None:
-            return walk
-
-        forecasts = np.full((len(self.rows), len(self.problem.steps)), np.nan)
-        for cut, end in zip(cuts, [*(cut - 1 for cut in cuts[1:]), len(self.rows)], strict=True):
-            pipeline = Pipeline(spec, self.problem, self.seed)
-            forecasts[cut - 1 : end] = pipeline.run(self.rows[:end], cut, self.deadline)
-        forecasts.setflags(write=False)
-        walk = Walk(forecasts, pipeline)
-        if time.time() < self.deadline:  # else the fit may have been cut short
-            _CACHE[key] = walk
+        variant = _digest(origins), _digest(target)
+        key = (spec.key, tuple(cuts), self.problem, self.seed, self._fingerprint, variant)
+        if (walk := _CACHE.get(key)) is None:
+            rows = self.rows if target is None else replace(self.rows, target=target.copy())
+            walk = self._walk(
+                spec, rows, cuts, np.arange(len(rows)) if origins is None else origins
+            )
+            if time.time() < self.deadline:  # else the fit may have been cut short
+                with suppress(ValueError):  # larger than the whole cache
+                    _CACHE[key] = walk
         return walk
 
+    def _walk(self, spec: Spec, rows: Rows, cuts: list[int], origins: Index) -> Walk:
+        forecasts = np.full((len(origins), len(self.problem.steps)), np.nan)
+        for cut, end in zip(cuts, [*(cut - 1 for cut in cuts[1:]), len(rows)], strict=True):
+            pipeline = Pipeline(spec, self.problem, self.seed)
+            forecasts[origins == cut - 1] = pipeline.fit(rows[:cut], self.deadline)
+            later = (origins >= cut) & (origins < end)
+            forecasts[later] = pipeline.forecast(rows[cut:end])[origins[later] - cut]
+        forecasts.setflags(write=False)
+        return Walk(forecasts, pipeline)
+
     @cached_property
-    def _fingerprint(self) -> bytes:
-        rows, digest = self.rows, hashlib.sha256()
-        for array in (rows.target, rows.time, rows.segment, *rows.columns.values()):
-            if array is not None:
-                digest.update(array.tobytes())
-        return digest.digest()
+    def _fingerprint(self) -> tuple[bytes | None, ...]:
+        rows = self.rows
+        arrays = (rows.target, rows.time, rows.day, rows.segment, *rows.columns.values())
+        return tuple(_digest(array) for array in arrays)
+
+
+def _digest(array: np.ndarray | None) -> bytes | None:
+    return None if array is None else hashlib.sha256(array.tobytes()).digest()

@@ -1,5 +1,7 @@
 """Compiled recursions of the classical models. Imported late, since numba is slow to load."""
 
+import math
+
 import numpy as np
 from numba import njit
 
@@ -28,20 +30,40 @@ def smooth(
 
 
 @njit(cache=True, error_model="numpy")
-def kalman(y: Vector, ar: Vector, ma: Vector, state: Vector, covariance: Matrix) -> Matrix:
-    """An ARMA process's predicted state after each value. `state` and `covariance` move on."""
+def kalman(y: Vector, ar: Vector, ma: Vector, state: Vector, root: Matrix) -> Matrix:
+    """An ARMA process's predicted state after each value. `state` and `root` move on in place.
+
+    The state's covariance is `root.T @ root`. Kept in that form it cannot turn negative, as the
+    plain recursion's does through rounding when the AR roots crowd the unit circle.
+    """
     size = len(state)
     out = np.empty((len(y), size))
-    gain = np.zeros(size + 1)
+    along = np.empty(size)
     for i in range(len(y)):
-        # The state's first entry is observed exactly, which leaves only a shift of the others.
-        error, variance = y[i] - state[0], covariance[0, 0]
+        # A Householder reflection gathers the observed entry's variance in the first row.
+        variance = 0.0
         for a in range(size):
-            gain[a] = covariance[a, 0] / variance
+            variance += root[a, 0] ** 2
+        spread = -math.copysign(math.sqrt(variance), root[0, 0])
+        root[0, 0] -= spread
+        along[:] = 0.0
         for a in range(size):
-            carried = state[a + 1] + gain[a + 1] * error if a + 1 < size else 0.0
-            out[i, a] = state[a] = ar[a] * y[i] + carried
-            for b in range(size):
-                inner = covariance[a + 1, b + 1] if max(a, b) + 1 < size else 0.0
-                covariance[a, b] = inner - gain[a + 1] * gain[b + 1] * variance + ma[a] * ma[b]
+            share = root[a, 0] / (spread * root[0, 0])
+            for b in range(1, size):
+                along[b] += share * root[a, b]
+
+        # That entry is then known exactly, which leaves only a shift of the others.
+        surprise = (y[i] - state[0]) / spread
+        for b in range(1, size):
+            gain = root[0, b] + root[0, 0] * along[b]
+            state[b - 1] = ar[b - 1] * y[i] + state[b] + gain * surprise
+        state[size - 1] = ar[size - 1] * y[i]
+        for a in range(1, size):
+            lead = root[a, 0]
+            for b in range(1, size):
+                root[a, b - 1] = root[a, b] + lead * along[b]
+            root[a, size - 1] = 0.0
+        for b in range(size):
+            root[0, b] = ma[b]
+            out[i, b] = state[b]
     return out
