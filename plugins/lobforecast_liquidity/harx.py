@@ -13,6 +13,7 @@ from lobforecast.plugin import (
     Model,
     Problem,
     Range,
+    Search,
     Vector,
     param,
     ratio,
@@ -45,6 +46,15 @@ class HarX(Model):
         search=Range(10.0, 1e4, log=True),
         gt=0,
     )
+    emphasis: float = param(
+        1.0, "A row weighs as its level to this power.", search=Range(0.0, 2.0), ge=0, le=2
+    )
+    follow: float = param(1.0, "The elasticity of `range` to the price.", ge=0, le=1)
+
+    @classmethod
+    def space(cls, problem: Problem) -> dict[str, Search]:
+        ranged = {"follow": Range(0.0, 1.0)} if problem.target == HighLow.name else {}
+        return super().space(problem) | ranged
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
@@ -53,7 +63,7 @@ class HarX(Model):
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
         own = {"features": "har-terms,activity"} if "close" in problem.columns else {}
-        return [own, {}, own | {"alpha": 100.0, "prior": 30.0}]
+        return [own, {}, own | {"alpha": 100.0, "prior": 30.0, "emphasis": 2.0}]
 
     def fit(self, history: Batch, context: Context) -> Vector:
         if (history.y < 0).any():
@@ -66,9 +76,9 @@ class HarX(Model):
         level, terms = self._terms(history)
         multiples = ratio(history.rows.future(context.steps), level[:, None]).clip(0, _WILD)
         multiples[: min(_WARM_UP, len(history) // 4)] = np.nan
-        self.coefficients = np.column_stack(
-            [self._solve(terms, *each) for each in zip(multiples.T, context.steps, strict=True)]
-        )
+        weights = level**self.emphasis
+        steps = zip(multiples.T, context.steps, strict=True)
+        self.coefficients = np.column_stack([self._solve(terms, weights, *each) for each in steps])
         return self._levels(level[-1:], terms[-1:])[0]
 
     def forecast(self, new: Batch) -> Matrix:
@@ -80,26 +90,28 @@ class HarX(Model):
         if self.follows_price:
             now = price(batch.rows)
             drift = ratio(now[:, None], self.prices.update(now))
-            means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2)
+            means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2) ** self.follow
         level = means @ _LEVEL
         har = log_ratio(np.column_stack([batch.y, means[:, [0, 2]]]), level[:, None])
         trend = np.abs(self.trends.update(batch.rows)[:, 2:]).sum(axis=1)
         return level, np.nan_to_num(np.column_stack([np.ones(len(batch)), har, trend, batch.x]))
 
-    def _solve(self, terms: Matrix, multiples: Vector, step: int) -> Vector:
+    def _solve(self, terms: Matrix, weights: Vector, multiples: Vector, step: int) -> Vector:
         known = np.isfinite(multiples)
         if known.sum() < 2:
             return np.r_[np.log(1 + FLOOR), np.zeros(terms.shape[1] - 1)]
         x, y = terms[known, 1:], multiples[known] + FLOOR
-        centred, own = x - x.mean(axis=0), len(_PRIOR)
+        weights = weights[known] / weights[known].mean()
+        centred, own = x - weights @ x / len(x), len(_PRIOR)
         slopes = np.r_[_PRIOR, np.zeros(x.shape[1] - own)]
         # The prior is about the next row, so it counts for less at each further step.
         penalty = np.full(x.shape[1], self.alpha)
         penalty[:own] = self.prior / step * (centred[:, :own].var(axis=0) + 1e-6)
-        gram = centred.T @ centred + np.diag(penalty)
-        slopes += np.linalg.solve(gram, centred.T @ (np.log(y) - centred @ slopes))
+        weighted = centred.T * weights
+        gram = weighted @ centred + np.diag(penalty)
+        slopes += np.linalg.solve(gram, weighted @ (np.log(y) - centred @ slopes))
         # The intercept matches the mean multiple; least squares on logs would give its median.
-        return np.r_[np.log(y.sum() / np.exp(x @ slopes).sum()), slopes]
+        return np.r_[np.log(weights @ y / (weights @ np.exp(x @ slopes))), slopes]
 
     def _levels(self, level: Vector, terms: Matrix) -> Matrix:
         logs = np.minimum(terms @ self.coefficients, np.log(_WILD + FLOOR))

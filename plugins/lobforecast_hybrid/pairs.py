@@ -1,0 +1,53 @@
+"""The three pairs of the Hybrid-ARIMA-EM paper, and a stack for any base."""
+
+from typing import Any
+
+from lobforecast_deep import Gru
+from lobforecast_learners import Ridge, XgBoost
+
+from lobforecast.plugin import Problem
+from lobforecast_hybrid.arima_em import ArimaEm
+from lobforecast_hybrid.stacking import Stacked, base_model
+
+
+class Stack(Stacked, Ridge):
+    """Ridge regression on any model's out-of-sample forecasts: --set base=NAME."""
+
+    name = "stack"
+    cost = 0.2
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return False  # the ensemble already blends every family's forecasts linearly
+
+
+class ArimaEmXgBoost(Stacked, XgBoost):
+    """XGBoost on the out-of-sample forecasts of arima-em and the last two values."""
+
+    name = "arima-em-xgboost"
+    cost = 0.5
+    requires = (*ArimaEm.requires, *XgBoost.requires)  # type: ignore[assignment]
+    base: str = base_model(ArimaEm.name)
+
+
+class ArimaEmGru(Stacked, Gru):
+    """A GRU on the out-of-sample forecasts of arima-em and the last two values."""
+
+    name = "arima-em-gru"
+    cost = 1.0
+    requires = (*ArimaEm.requires, *Gru.requires)
+    base: str = base_model(ArimaEm.name)
+
+
+class XgBoostGru(Stacked, Gru):
+    """A GRU on the out-of-sample forecasts of XGBoost and the last two values."""
+
+    name = "xgboost-gru"
+    cost = 1.0
+    requires = (*XgBoost.requires, *Gru.requires)
+    base: str = base_model(XgBoost.name)
+
+    @classmethod
+    def starts(cls, problem: Problem) -> list[dict[str, Any]]:
+        below = " ".join(f"{name}={value}" for name, value in XgBoost.starts(problem)[0].items())
+        return [start | {"base_set": below} for start in super().starts(problem)]

@@ -1,0 +1,90 @@
+"""Stacking: one model's out-of-sample forecasts as another's features."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lobforecast.plugin import (
+    Batch,
+    Context,
+    InputError,
+    Matrix,
+    Model,
+    Problem,
+    Vector,
+    Window,
+    knots,
+    param,
+    ratio,
+)
+
+_FEWEST = 10  # rows for the first fit, where the history has them
+_WILD = 10.0  # typical changes per root step
+
+
+def refits(rows: int, count: int) -> tuple[int, ...]:
+    """The lengths of `count` growing histories, from a third of the rows to all of them."""
+    first = max(rows // 3, min(rows, _FEWEST))
+    return tuple(np.unique(np.linspace(first, rows, count).round().astype(int)).tolist())
+
+
+def base_model(default: str) -> str:
+    """Declare the `base` parameter of a stack."""
+    return param(default, "The model whose forecasts become features.")
+
+
+class Stacked(Model):
+    """Put it before any model that uses features: `class Mine(Stacked, Ridge)`.
+
+    That model then also sees the `base` model's forecasts and the last two values, and learns
+    from the rows for which those forecasts are out of sample.
+    """
+
+    clocked = False
+    base: str = base_model("arima")
+    base_set: str = param("", "The base's settings as for --set, apart by spaces: 'p=2 q=0'.")
+    base_fits: int = param(2, "How often the base is fitted along the history.", ge=2, le=100)
+    alone: bool = param(False, "Whether to leave out the pipeline's own features.")
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return not problem.events and super().suits(problem)
+
+    def fit(self, history: Batch, context: Context) -> Vector:
+        fits = refits(len(history), self.base_fits)
+        walk = context.walk_forward(self.base, self._base_settings(), fits=fits)
+        self.below, self.last_two = walk.continued(), Window(2)
+        self.base_steps = np.array(knots(context.steps)[0])
+        self.base_columns = np.searchsorted(context.steps, self.base_steps)
+        self.stacking = False  # a learner's fit ends by forecasting from rows that are stacked
+        stacked = self._stacked(history, walk.forecasts)[fits[0] - 1 :]
+        last = super().fit(stacked, context)  # type: ignore[safe-super]
+        self.stacking = True
+        return last
+
+    def forecast(self, new: Batch) -> Matrix:
+        if self.stacking:
+            new = self._stacked(new, self.below.forecast(new.rows))
+        return super().forecast(new)  # type: ignore[safe-super]
+
+    def _base_settings(self) -> dict[str, str]:
+        pairs = [each.partition("=") for each in self.base_set.split()]
+        if not all(name and value for name, _, value in pairs):
+            raise InputError(
+                f"base_set={self.base_set} does not suit {self.name}. Give NAME=VALUE pairs apart "
+                "by spaces, such as 'p=2 q=0'."
+            )
+        return {name: value for name, _, value in pairs}
+
+    def _stacked(self, batch: Batch, forecasts: Matrix) -> Batch:
+        """The batch with more features, in the units of the labels."""
+        levels = np.hstack([forecasts[:, self.base_columns], self.last_two.update(batch.y)])
+        sizes = batch.scale[:, None] * np.sqrt(np.r_[self.base_steps, 1, 1])
+        changes = np.nan_to_num(ratio(levels - batch.anchor[:, None], sizes))
+        added = changes.clip(-_WILD, _WILD).astype(np.float32)
+
+        def widened(x: Matrix, sign: float) -> Matrix:
+            return sign * added if self.alone else np.hstack([x, sign * added])
+
+        mirror = None if batch.mirror is None else widened(batch.mirror, batch.flip)
+        return replace(batch, x=widened(batch.x, 1.0), mirror=mirror)
