@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 
 import polars as pl
 
@@ -17,6 +18,9 @@ from lobforecast.plugin import InputError
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**20
 _NULLS = ["null", "NA", "N/A", "#N/A", "."]
+# A row, an empty line, then sentences: lines that begin and end with words and hold no price.
+_SENTENCE = rb'(?![^\n]*\d[.,]\d)(?:[#*"] ?)?[A-Za-z]{2,}:? [A-Za-z][^\n]*[A-Za-z.)"]\s*(?:\n|\Z)'
+_CLOSING_PROSE = re.compile(rb'\d"?(\r?\n)[ \t\r]*\n(?:%s){1,5}\Z' % _SENTENCE)
 _WHOLE = r"^-?(?:0|[1-9]\d{0,18})$"
 _DECIMAL = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$"
 
@@ -25,6 +29,9 @@ def read_delimited(text: bytes, decimal: str | None) -> Sheet:
     """The table in UTF-8 text. Plain columns come typed, and all others as text."""
     if b"\n" not in text[:_HEAD_BYTES].rstrip():
         text = text.replace(b"\r", b"\n")
+    if prose := _CLOSING_PROSE.search(text, max(0, len(text) - 4096)):
+        sheet = read_delimited(text[: prose.start(1)], decimal)
+        return replace(sheet, notes=(*sheet.notes, "Skipped the remarks below the table."))
     lines = text[:_HEAD_BYTES].split(b"\n", HEAD_ROWS)
     whole = lines[:HEAD_ROWS] if len(text) <= _HEAD_BYTES else lines[:-1] or lines
     head = [line.decode(errors="replace").replace("\r", "") + "\n" for line in whole]
@@ -93,7 +100,8 @@ def _separator(lines: list[str]) -> str:
     bare = [re.sub(r'"[^"]*"', "", line) for line in filled]
     for separator in _SEPARATORS:
         if 2 * sum(separator in line for line in bare) > len(bare):
-            one_column = separator == "," and role(bare[0]) and "," not in bare[0]
+            decimals = all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in bare[1:])
+            one_column = separator == "," and decimals and "," not in bare[0]
             return ";" if one_column else separator
     widths = Counter(len(line.split()) for line in bare if re.search(r"\d +-?\d[\d.]*\s*$", line))
     return " " if 2 * widths.total() > len(bare) and not any("\t" in x for x in bare) else ","
@@ -111,7 +119,12 @@ def _mark(
     # Currencies and metals are quoted to three decimals, by programs that neither quote fields nor
     # group digits. Whole prices with a thousands point, such as 8.700 and 8.725, end in 0 or 5.
     doubtful = [each for each in marked if each.ambiguous]
-    if plain and any(each.digits.str.contains(r"\.\d\d[^05]").any() for each in doubtful):
+    padded = all(each.digits.str.contains(r"\.\d{3}$|^0$").all() for each in doubtful)
+    if (
+        plain
+        and padded
+        and any(each.digits.str.contains(r"\.\d\d[^05]").any() for each in doubtful)
+    ):
         example = doubtful[0].digits.drop_nulls()[0]
         return ".", (f"Took the point in {example} as a decimal mark; --decimal comma would not.",)
     return None, ()

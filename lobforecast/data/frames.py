@@ -19,7 +19,11 @@ def from_pandas(data: Any) -> pl.DataFrame:
         data = data.to_frame("value" if data.name is None else data.name)
     levels = [data.index.get_level_values(i) for i in range(data.index.nlevels)]
     levels = [level for level in levels if level.name is not None or level.dtype.kind not in "iu"]
-    names = ["index" if level.name is None else level.name for level in levels]
+    unnamed = [
+        "symbol" if len(levels) > 1 and level.inferred_type == "string" else "index"
+        for level in levels
+    ]
+    names = [level.name or default for level, default in zip(levels, unnamed, strict=True)]
     columns = [*map(pd.Series, levels), *(data.iloc[:, i] for i in range(data.shape[1]))]
     headers = unique([_header(name) for name in [*names, *data.columns]])
     return pl.DataFrame([_column(*pair) for pair in zip(headers, columns, strict=True)])
@@ -59,8 +63,8 @@ def _column(name: str, column: Any) -> pl.Series:
         zone = getattr(column.dt.tz, "key", None) or getattr(column.dt.tz, "zone", None)
         if zone or str(column.dt.tz) == "UTC":
             return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone or "UTC")
-    elif column.dtype.kind == "M":
-        return pl.Series(name, column.astype("datetime64[ns]").to_numpy())
+    elif column.dtype.kind in "Mm":
+        return pl.Series(name, column.astype(f"{column.dtype.kind}8[ns]").to_numpy())
     elif column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(name, column.to_numpy(dtype="int64"))
     elif column.dtype.kind in "iufb":

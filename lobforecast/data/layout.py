@@ -44,27 +44,24 @@ def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
     def known(i: int) -> int:
         return sum(bool(role(cell)) for cell in rows[i] if cell and not _is_value(cell))
 
+    def likeness(i: int) -> tuple[int, ...]:
+        dated = _has_time(rows[i]) and not values[i]
+        return dated, known(i) - values[i], min(filled[i], usual), -i
+
     candidates = [
         i
         for i in range(data[:3][-1] if data else min(len(rows), 10))
         if known(i) > 1
         or (2 * filled[i] > usual and not values[i])
-        or (any(role(cell) in TIME_ROLES for cell in rows[i]) and filled[i] >= usual)
+        or (_has_time(rows[i]) and filled[i] >= usual)
     ]
     if not candidates:
         start = data[0] if data else 0
         width = max(map(len, rows[start:]), default=0)
         return Layout(unique([""] * width), start, _skipped(filled[:start]))
-    at = max(candidates, key=lambda i: (known(i) - values[i], min(filled[i], usual), -i))
+    at = max(candidates, key=likeness)
     start = next((i for i in range(at + 1, len(rows)) if values[i]), at + 1)
-    names = list(rows[at])
-    if longer := [row for row in rows[start:] if any(row[len(names) :])]:
-        if [row[0] for row in longer] != [str(i + 1) for i in range(max(2, len(longer)))]:
-            raise InputError(
-                f"A row has more fields than the header's {len(names)}: {longer[0][:12]}. Look for "
-                "a stray separator, such as a comma in a number without quotation marks."
-            )
-        names.insert(0, "")  # R numbers its rows, and gives that column no header
+    names = _covering(rows[at], [row for row in rows[start:] if any(row)])
     names += [""] * (max(map(len, rows[at:])) - len(names))
     extra = [i for i in range(max(at - 1, 0), start) if i != at and filled[i]]
     # pandas writes a row for each level of the columns, then one for the index's name.
@@ -79,6 +76,25 @@ def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
             return Layout(unique([first, *(str(pair) for pair in pairs)]), start)
     others = [*filled[:at], *(filled[i] for i in extra if i > at)]
     return Layout(unique(names), start, _skipped(others))
+
+
+def _has_time(names: Sequence[str]) -> bool:
+    return any(role(name) in TIME_ROLES for name in names)
+
+
+def _covering(header: Sequence[str], data: Sequence[Sequence[str]]) -> list[str]:
+    """A name for each field. R gives none to its first column, of row numbers or dates."""
+    longer = [row for row in data if any(row[len(header) :])]
+    if not longer:
+        return list(header)
+    numbered = [row[0] for row in data] == [str(i + 1) for i in range(len(data))]
+    dated = not _has_time(header) and re.match(r"\d{4}-\d\d-\d\d", data[0][0])
+    if (numbered or dated) and all(len(row) == len(header) + 1 for row in data):
+        return ["", *header]
+    raise InputError(
+        f"A row has more fields than the header's {len(header)}: {longer[0][:12]}. Look for a "
+        "stray separator, such as a comma in a number without quotation marks."
+    )
 
 
 def unique(names: Sequence[str]) -> list[str]:

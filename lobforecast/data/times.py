@@ -42,6 +42,8 @@ def read_times(column: pl.Series, date_format: str | None) -> Stamps | None:
     """The column's times; None if it only counts rows."""
     if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
         return Stamps(column)
+    if isinstance(column.dtype, pl.Duration):
+        return Stamps(column.dt.total_nanoseconds().cast(_NS))
     if date_format and "%" in date_format:
         return _by_pattern(_as_text(column), date_format)
     if column.dtype.is_numeric():
@@ -61,23 +63,36 @@ def holds_clock(column: pl.Series) -> bool:
     """Whether a column holds times of day, as opposed to whole timestamps."""
     sample = column.drop_nulls().head(20)
     if sample.dtype.is_numeric():
-        return bool(sample.is_between(0, 235_959).all())
+        return bool(sample.is_between(0, 235_959_999).all())
     # A spreadsheet keeps a time of day as a moment on its day zero.
     clock = rf"^(?:1899-12-3[01] )?(?:{_CLOCK}|\d{{1,6}}$)"
     return present(sample.cast(pl.String)).str.contains(clock).sum() > len(sample) / 2
 
 
 def join_clock(dates: Stamps, clock: pl.Series) -> Stamps:
-    if clock.dtype.is_float() and (clock < 1).all():
-        since = (clock * 86_400_000).round().cast(pl.Int64) * 10**6
-        return replace(dates, time=dates.time.cast(_NS) + since.cast(pl.Duration("ns")))
     text = present(_as_text(clock))
-    if text.str.contains(r"^\d+$").all():
-        width = 6 if (text.str.len_chars() > 4).any() else 4
-        text = text.str.zfill(width).str.replace(r"(\d\d)(\d\d)(\d\d)?", "$1:$2:$3")
-        text = text.str.strip_chars(":")
+    if text.str.contains(r"^\d+(\.\d+)?$").all():
+        since, unit = _after_midnight(text.cast(pl.Float64))
+        time = dates.time.cast(pl.Date).cast(_NS) + since.cast(pl.Duration("ns"))
+        return Stamps(time, notes=(*dates.notes, f"Read '{clock.name}' as {unit}."))
     joined = (dates.time.cast(pl.Date).cast(pl.String) + " " + text).alias(clock.name)
     return replace(_from_text(joined.str.replace(r" 1899-12-3.", ""), "ymd"), notes=dates.notes)
+
+
+def _after_midnight(number: pl.Series) -> tuple[pl.Series, str]:
+    """Times of day in nanoseconds, and how the numbers were understood."""
+    top = cast(float, number.max() or 0)
+    digits = number * (100 if top < 2400 else 0.001 if top >= 240_000 else 1)
+    hours, minutes, seconds = digits // 10_000, digits // 100 % 100, digits % 100
+    if 0 < top < 1:
+        seconds, unit = (number * 86_400).round(3), "shares of a day"
+    elif (minutes < 60).all() and (seconds < 60).all():
+        seconds, unit = 3600 * hours + 60 * minutes + seconds, "a clock's digits"
+    elif top > 86_400:
+        seconds, unit = number / 1000, "milliseconds after midnight"
+    else:
+        seconds, unit = number, "seconds after midnight"
+    return (seconds * _SECOND).round().cast(pl.Int64, strict=False), unit
 
 
 def settle(stamps: Stamps) -> Stamps:
@@ -233,7 +248,12 @@ def _from_numbers(column: pl.Series, date_format: str | None) -> Stamps | None:
     if 1e6 < low <= high < 1e8 and (date_format in ORDERS or role(column.name) == "date"):
         return _from_text(_as_text(column).str.zfill(8), date_format)
     if max(high, -low) < 1e8:
-        return None
+        if column.is_sorted() or column.is_sorted(descending=True) or high - low < len(column):
+            return None
+        raise InputError(
+            f"Column '{column.name}' holds neither dates nor a count of rows. Name the time with "
+            "--time-column, or keep the file's order with --time-column none."
+        )
     if low > 1e12 and high > 500 * low:
         # Binance changed from milliseconds to microseconds in 2025.
         return Stamps(_scaled(column, 10**3).zip_with(column > 1e14, _scaled(column, 10**6)))

@@ -8,6 +8,7 @@ from lobforecast.data.vocabulary import role
 from lobforecast.plugin import InputError, ReadOptions
 
 _DATED = r"^\s*(?:\d{1,4}[-./ ]+\w{1,12}\.?[-./ ]+\d{2,4}|\d{4}-\d\d$|\p{L}{3,9}\.? \d\d?, \d{4})"
+_TIME_OF_DAY = r"^\d\d?:\d\d:\d\d"
 _EPOCH = r"^-?\d{8,19}$"
 
 
@@ -20,6 +21,20 @@ def time_headers(frame: pl.DataFrame, roles: Roles, options: ReadOptions) -> lis
         return []
     clock = named.get("clock") or named.get("timestamp")
     day = named.get("date") or named.get("timestamp")
+    if day and "clock" not in named:
+        texts = (
+            column
+            for column in head
+            if column.dtype in (pl.String, pl.Time) and not role(column.name)
+        )
+        clock = next(
+            (
+                c.name
+                for c in texts
+                if c.count() and c.cast(pl.String).str.contains(_TIME_OF_DAY).all()
+            ),
+            clock,
+        )
     if day and clock and day != clock and head[clock].count() and holds_clock(head[clock]):
         return [day, clock]
     if whole := [named[name] for name in ("timestamp", "clock", "date", "epoch") if name in named]:

@@ -102,6 +102,42 @@ def test_a_columns_own_values_decide_its_date_format(table, cells, expected):
     assert table(times(*cells)).frame["time"].to_list() == expected
 
 
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("time", ["93000", "155900"]),
+        ("time", ["0930", "1559"]),
+        ("time", ["93000000", "155900000"]),
+        ("time", ["34200", "57540", "57599"]),
+        ("time", ["34200000", "57540000", "57599000"]),
+        ("when", ["9:30:00", "15:59:00"]),
+    ],
+)
+def test_a_date_is_joined_with_its_time_of_day(table, header, cells):
+    found = table(times(*(f"2024-02-14;{cell}" for cell in cells), header=f"date;{header}"))
+    assert found.frame["time"].to_list()[:2] == [
+        datetime(2024, 2, 14, 9, 30),
+        datetime(2024, 2, 14, 15, 59),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ticker,AAPL\nPrice,USD\n\n" + TIDY.replace("close", "AAPL"),
+        TIDY + "\nSource: the exchange, 2024, all rights reserved\n",
+        TIDY + "Total,4\n",
+        TIDY.replace("1.5\n", "1.5\ndate,close\n"),
+        "sep=;\n" + TIDY.replace(",", ";"),
+        TIDY.replace("close\n", "close\n,USD\n"),
+        TIDY.replace("date,", ""),
+        "Price\n" + TIDY,
+    ],
+)
+def test_lines_around_the_table_are_no_rows(table, text):
+    assert table(text).frame.equals(table(TIDY).frame)
+
+
 def test_day_or_month_first_needs_an_option_when_no_value_tells(table):
     text = times("01/02/2024", "02/02/2024", "05/02/2024")
     with pytest.raises(InputError, match=r"column 'date', '01/02/2024'.*--date-format dmy"):
@@ -199,6 +235,8 @@ def test_the_content_tells_the_format_whatever_the_name(table, pack):
         ("date,close\n2024-02-14,1\n2024-02-30,2\n2024-03-01,3\n", "'2024-02-30'.*--date-format"),
         ("date,close\n2024-02-14,1\n2024-02-30,2\n", "'2024-02-30'"),
         (times("13/02/2024", "02/14/2024"), "not spelled like the rest"),
+        ("date,close\n2024-02-14,951\n2024-02-15,1.023\n", "--decimal"),
+        ("time,bid,ask\n34200100,1,2\n57000000,1,2\n34200000,1,2\n", "--time-column none"),
         (closes("1.5", "2,5"), "not numeric throughout"),
         ("date,close\n" + "2024-02-14,1\n" * 3 + "2024-02-15,1,234.5\n", "stray separator"),
         ("<!DOCTYPE html><html></html>", "web page"),
