@@ -1,42 +1,28 @@
 """AutoML for prices, liquidity and limit order books."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lobforecast.api.catalogue import datasets, plugins
-    from lobforecast.api.reading import inspect, read
-    from lobforecast.api.result import Studies, Study
-    from lobforecast.api.studies import backtest, tune
-    from lobforecast.api.ui import ui
-    from lobforecast.plugin import InputError
-
-__all__ = [
-    "InputError",
-    "Studies",
-    "Study",
-    "backtest",
-    "datasets",
-    "inspect",
-    "plugins",
-    "read",
-    "tune",
-    "ui",
-]
+from typing import Any
 
 # Each name loads at its first use, so that plugins and light commands start quickly.
 _HOMES = {
     "InputError": "plugin",
+    "LiveModel": "api.live",
     "Studies": "api.result",
     "Study": "api.result",
     "backtest": "api.studies",
     "datasets": "api.catalogue",
     "inspect": "api.reading",
+    "load": "api.live",
     "plugins": "api.catalogue",
+    "predict": "api.live",
     "read": "api.reading",
+    "refit": "api.upkeep",
+    "score": "api.upkeep",
+    "stream": "api.streaming",
     "tune": "api.studies",
     "ui": "api.ui",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

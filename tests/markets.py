@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 
+from lobforecast.evaluate.options import TaskOptions
 from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.spec import make_spec
 from lobforecast.evaluate.task import make_task
@@ -71,7 +72,7 @@ def table(frame):
 
 
 def task_of(frame, **options):
-    return make_task(table(frame), **options)
+    return make_task(table(frame), TaskOptions(**options))
 
 
 def pipeline_of(task, model, seed=0, **settings):

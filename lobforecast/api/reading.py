@@ -1,6 +1,6 @@
 """`read` and `inspect`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -29,9 +29,10 @@ def inspect(data: Any, **options: Any) -> dict[str, Any]:
     }
 
 
-def read_options(options: Mapping[str, Any], target: str | None = None) -> ReadOptions:
-    known = [field.name for field in fields(ReadOptions)]
+def read_options(options: Mapping[str, Any], others: Iterable[str] = ()) -> ReadOptions:
+    """Those of the keywords that are about reading. All the rest must be among `others`."""
+    own = [field.name for field in fields(ReadOptions)]
     for name in options:
-        if name not in known:
+        if name not in (known := [*own, *others]):
             raise unknown("option", name, known)
-    return ReadOptions(**{"target": target, **options})
+    return ReadOptions(**{name: value for name, value in options.items() if name in own})

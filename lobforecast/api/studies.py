@@ -3,16 +3,15 @@
 import math
 import time as clock
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lobforecast.api.many import conduct_all
-from lobforecast.api.reading import read_options
 from lobforecast.api.result import Studies, Study
 from lobforecast.api.session import Plan
-from lobforecast.data import read_many
+from lobforecast.api.tasks import read_tasks
 from lobforecast.evaluate.spec import make_spec
-from lobforecast.evaluate.task import make_task
 from lobforecast.plugin import Feature, InputError, Model, Selector, Table
 from lobforecast.search.budget import Budget
 from lobforecast.search.ledger import Ledger
@@ -27,10 +26,6 @@ _MOST_JOBS = 512
 def tune(
     data: Any,
     *,
-    target: str | None = None,
-    horizon: int | None = None,
-    steps: Sequence[int] | str | None = None,
-    holdout: float = 0.2,
     time: float | None = None,
     trials: int | None = None,
     models: Sequence[str | type[Model]] | str | None = None,
@@ -43,7 +38,7 @@ def tune(
     tracking_uri: str | None = None,
     quiet: bool = False,
     started: float | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> Study | Studies:
     """Search for the best forecaster, and judge it against a baseline on a sealed holdout.
 
@@ -61,14 +56,14 @@ def tune(
     # --time holds to within a tenth or 5 s; part of that may go to finishing the holdout.
     slack = 0.6 * max(seconds / 10, 5) if math.isfinite(seconds) else 0.0
     budget = Budget(started, seconds, trials or math.inf, jobs, slack=slack)
-    tables = read_many(data, read_options(reading, target))
+    tables, task_of, reading = read_tasks(data, options)
 
     with local_workers(jobs) as workers:
 
         def plan(table: Table) -> Plan:
-            ledger = Ledger(make_task(table, target, horizon, steps, holdout), metric, seed)
+            ledger = Ledger(task_of(table), metric, seed)
             space = make_space(ledger.task.problem, models, features, selectors)
-            return Plan(ledger, lambda share: run_search(ledger, space, share, workers))
+            return Plan(ledger, reading, partial(run_search, ledger, space, workers))
 
         return conduct_all("tune", tables, plan, budget, out, tracking_uri, quiet)
 
@@ -80,17 +75,13 @@ def backtest(
     *,
     features: Sequence[str | type[Feature]] | str | None = None,
     selector: str | type[Selector] | None = None,
-    target: str | None = None,
-    horizon: int | None = None,
-    steps: Sequence[int] | str | None = None,
-    holdout: float = 0.2,
     metric: str = "rmse",
     seed: int = 0,
     out: str | Path | None = None,
     tracking_uri: str | None = None,
     quiet: bool = False,
     started: float | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> Study | Studies:
     """Run one fixed pipeline through the same folds, audit and holdout as `tune`.
 
@@ -100,11 +91,11 @@ def backtest(
     settings = {"features": features, "selector": selector, **(params or {})}
 
     def plan(table: Table) -> Plan:
-        ledger = Ledger(make_task(table, target, horizon, steps, holdout), metric, seed)
+        ledger = Ledger(task_of(table), metric, seed)
         spec = make_spec(model, settings, ledger.task.problem)
-        return Plan(ledger, lambda share: run_fixed(ledger, spec, share))
+        return Plan(ledger, reading, lambda share, _: run_fixed(ledger, spec, share))
 
-    tables = read_many(data, read_options(reading, target))
+    tables, task_of, reading = read_tasks(data, options)
     return conduct_all("backtest", tables, plan, budget, out, tracking_uri, quiet)
 
 

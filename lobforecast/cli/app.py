@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lobforecast.cli import browsing, studies
+from lobforecast.cli import browsing, models, studies
 
 app = typer.Typer(
     add_completion=False,
@@ -16,6 +16,10 @@ app = typer.Typer(
 )
 app.command()(studies.tune)
 app.command()(studies.backtest)
+app.command()(models.predict)
+app.command()(models.stream)
+app.command()(models.score)
+app.command()(models.refit)
 app.command()(browsing.inspect)
 app.command()(browsing.plugins)
 app.command()(browsing.datasets)

@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 import lobforecast
 from lobforecast.cli import options as o
-from lobforecast.plugin import InputError
+from lobforecast.plugin import InputError, ReadOptions
 
 
-@o.with_read_options
+@o.with_options(ReadOptions)
 def inspect(
     data: Annotated[list[str], Argument(metavar="FILE", help="A file, or a dataset's name.")],
     as_json: o.Json = False,

@@ -1,14 +1,16 @@
 """Options that several subcommands share."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Container
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from lobforecast.plugin import InputError, ReadOptions
+from lobforecast.plugin import InputError
+
+Command = Callable[..., None]
 
 Data = Annotated[
     list[str] | None,
@@ -17,12 +19,6 @@ Data = Annotated[
 Dataset = Annotated[
     str | None, Option(metavar="NAME", help="A named dataset; see lobforecast datasets.")
 ]
-Target = Annotated[
-    str | None, Option(help="A column or a registered target. Default: mid for quotes, else close.")
-]
-Horizon = Annotated[int | None, Option(metavar="H", help="Forecast all steps 1..H. Default: 1.")]
-Steps = Annotated[str | None, Option(metavar="1,10", help="Forecast only these steps.")]
-Holdout = Annotated[float, Option(help="The share or number of rows to seal at the end.")]
 Features = Annotated[str | None, Option(metavar="NAMES", help="Comma-separated features.")]
 Metric = Annotated[str, Option(help="What to minimise: rmse, mae, mape or rrmse.")]
 Seed = Annotated[int, Option(help="With --trials and --jobs 1, a run repeats exactly.")]
@@ -49,28 +45,46 @@ def source(dataset: str | None, data: list[str] | None) -> str | list[str]:
     return registry().get(NamedDataset, name).name + colon + argument
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command that takes `**reading` an option for each field of `ReadOptions`."""
-    signature = inspect.signature(command)
-    parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    for field in fields(ReadOptions):
-        if field.metadata.get("internal"):
-            continue
-        option = Option(f"--{field.name.replace('_', '-')}", help=field.metadata["help"])
-        kind: Any = list[str] | None if field.default == () else field.type
-        parameters.append(
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=field.default or (False if kind is bool else None),
-                annotation=Annotated[kind, option],
-            )
-        )
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+def with_options(*groups: Any, only: Container[str] | None = None) -> Callable[[Command], Command]:
+    """Give a command that takes `**options` an option for each field of these dataclasses.
+
+    `only` narrows the first group.
+    """
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        parameters += [
+            _parameter(field)
+            for group in groups
+            for field in fields(group)
+            if not field.metadata.get("internal")
+            and (only is None or group is not groups[0] or field.name in only)
+        ]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return extend
 
 
-def given(reading: dict[str, Any]) -> dict[str, Any]:
-    """The read options that the user set."""
-    return {k: tuple(v) if isinstance(v, list) else v for k, v in reading.items() if v}
+def _parameter(field: Field[Any]) -> inspect.Parameter:
+    about = field.metadata
+    flag = about.get("flag", f"--{field.name.replace('_', '-')}")
+    kind = about.get("type", list[str] if field.default == () else field.type)
+    option = Option(flag, help=about["help"], metavar=about.get("metavar"))
+    return inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if kind is bool else None,
+        annotation=Annotated[kind if kind is bool else kind | None, option],
+    )
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user set."""
+    return {
+        k: tuple(v) if isinstance(v, list) else v
+        for k, v in options.items()
+        if v is not None and v is not False
+    }

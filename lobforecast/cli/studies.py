@@ -7,20 +7,17 @@ from typer import Option
 import lobforecast
 from lobforecast.cli import STARTED
 from lobforecast.cli import options as o
-from lobforecast.plugin import InputError
+from lobforecast.evaluate.options import TaskOptions
+from lobforecast.plugin import InputError, ReadOptions
 
 if TYPE_CHECKING:
     from lobforecast.api.result import Studies, Study
 
 
-@o.with_read_options
+@o.with_options(TaskOptions, ReadOptions)
 def tune(
     dataset: o.Dataset = None,
     data: o.Data = None,
-    target: o.Target = None,
-    horizon: o.Horizon = None,
-    steps: o.Steps = None,
-    holdout: o.Holdout = 0.2,
     time: Annotated[
         float | None, Option(metavar="S", help="Seconds for the whole command. Default: 60.")
     ] = None,
@@ -38,15 +35,11 @@ def tune(
     out: o.Out = None,
     tracking_uri: o.TrackingUri = None,
     quiet: o.Quiet = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Search for the best forecaster, and judge it against a baseline."""
     result = lobforecast.tune(
         o.source(dataset, data),
-        target=target,
-        horizon=horizon,
-        steps=steps,
-        holdout=holdout,
         time=time,
         trials=trials,
         models=models,
@@ -59,12 +52,12 @@ def tune(
         tracking_uri=tracking_uri,
         quiet=quiet,
         started=STARTED,
-        **o.given(reading),
+        **o.given(options),
     )
     _show(result)
 
 
-@o.with_read_options
+@o.with_options(TaskOptions, ReadOptions)
 def backtest(
     model: Annotated[str, Option(help="The model; see lobforecast plugins.")],
     dataset: o.Dataset = None,
@@ -77,16 +70,12 @@ def backtest(
     selector: Annotated[
         str | None, Option("--selector", "--selectors", metavar="NAME", help="The selector.")
     ] = None,
-    target: o.Target = None,
-    horizon: o.Horizon = None,
-    steps: o.Steps = None,
-    holdout: o.Holdout = 0.2,
     metric: o.Metric = "rmse",
     seed: o.Seed = 0,
     out: o.Out = None,
     tracking_uri: o.TrackingUri = None,
     quiet: o.Quiet = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Run one fixed pipeline, with the same outputs as tune."""
     result = lobforecast.backtest(
@@ -95,17 +84,13 @@ def backtest(
         dict(map(_pair, settings or ())),
         features=features,
         selector=selector,
-        target=target,
-        horizon=horizon,
-        steps=steps,
-        holdout=holdout,
         metric=metric,
         seed=seed,
         out=out,
         tracking_uri=tracking_uri,
         quiet=quiet,
         started=STARTED,
-        **o.given(reading),
+        **o.given(options),
     )
     _show(result)
 
@@ -120,14 +105,15 @@ def _pair(setting: str) -> tuple[str, str]:
 def _show(result: "Study | Studies") -> None:
     from rich.console import Console
 
+    from lobforecast.api.result import Study
     from lobforecast.report.terminal import show_many, show_study
 
     console = Console(highlight=False)
-    if isinstance(result, lobforecast.Study):
+    if isinstance(result, Study):
         show_study(result.summary, result.trials, result.path, console)
     else:
         summaries = {
             name: str(study) if isinstance(study, InputError) else study.summary
             for name, study in result.series.items()
         }
-        show_many(summaries, result.path, console)
+        show_many(summaries, result.verdicts, result.path, console)

@@ -37,7 +37,8 @@ def headers_for(
         raise InputError("Its date and time are two columns. Join them into one, in ISO 8601.")
     found = {tidy(header): header for header in headers} | named
     for name, roles in (("time", _TIMES), ("close", _CLOSES)):
-        found |= {name: named[role] for role in reversed(roles) if role in named}
+        if header := next((named[role] for role in roles if role in named), None):
+            found[name] = header
     if "close" not in found and len(others := set(headers) - {found.get("time")}) == 1:
         found["close"] = others.pop()
     return {name: found[name] for name in wanted if name in found}

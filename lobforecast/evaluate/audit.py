@@ -43,7 +43,7 @@ def audit(spec: Spec, problem: Problem, rows: Rows, seed: int, deadline: float =
     if spec.refit_every:
         cut = max(cut, len(rows) - 8 * spec.refit_every)
     pipeline = Pipeline(spec, problem, seed)
-    pipeline.fit(rows[max(0, cut - _FIT_ROWS - 2 * problem.steps[-1]) : cut], deadline)
+    pipeline.fit(rows[max(0, cut - _FIT_ROWS - 2 * problem.reach) : cut], deadline)
     check(spec.model.plugin, lambda block: copy.deepcopy(pipeline).forecast(block), rows[cut:])
 
 

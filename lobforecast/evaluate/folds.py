@@ -27,15 +27,15 @@ class Fold:
 
 def make_folds(rows: Rows, steps: tuple[int, ...]) -> list[Fold]:
     """Consecutive spans at the end of the rows, each forecast by a fit on the rows before it."""
-    usable = len(rows) - steps[-1]
+    usable = rows.settled(steps)
     if len(rows) >= LARGE:
         edges = [int(0.7 * usable), int(0.8 * usable), usable]
     else:
         first = max(_FEWEST_TO_FIT - 1, usable // 2)
-        edges = np.unique(np.linspace(first, usable, _FOLDS + 1).astype(int)).tolist()
-    folds = []
+        edges = np.unique(np.linspace(min(first, usable), usable, _FOLDS + 1).astype(int)).tolist()
+    folds, future = [], rows.future(steps)
     for origin, end in pairwise(edges):
-        actual = rows[origin : end + steps[-1]].future(steps)[: end - origin]
+        actual = future[origin:end]
         scored = np.flatnonzero(np.isfinite(actual).all(axis=1))
         screens = len(rows) >= LARGE and end < usable
         start = max(0, origin - LARGE // 2) if screens else 0
@@ -43,7 +43,7 @@ def make_folds(rows: Rows, steps: tuple[int, ...]) -> list[Fold]:
             folds.append(Fold(start, origin + 1, end, scored, actual[scored]))
     if not folds:
         raise InputError(
-            f"No forecast {steps[-1]} rows ahead can be validated: each would cross an overnight "
+            f"No forecast {steps[-1]} ahead can be validated: each would cross an overnight "
             "break or a likely split. Use a shorter --horizon or --steps."
         )
     return folds

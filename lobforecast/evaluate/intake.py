@@ -1,57 +1,126 @@
 """From a table's rows to the rows that plugins see."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lobforecast.data.jumps import Jumps
-from lobforecast.plugin import Index, Rows, Stateful, Target
+from lobforecast.evaluate.block import DAILY, Block
+from lobforecast.plugin import PRICES, Index, Matrix, Rows, Stateful, Target, Vector
 from lobforecast.plugin.rows import Times
 
-if TYPE_CHECKING:
-    import polars as pl
-
 _NIGHT = 4 * 3600.0  # seconds; longer than any lunch break or maintenance pause
-_DAILY = 20 * 3600.0
+_PRICE = re.compile(rf"(known_)?({'|'.join(PRICES)}|(bid|ask)_\d+|message_price|mid)")
+
+
+@dataclass(frozen=True)
+class Taken:
+    rows: Rows
+    positions: Index
+    """Each row's index in the table."""
+    values: Vector
+    """The target as the table has it."""
+    factor: Vector
+    """What each row's prices were multiplied by, to close the gaps of splits and bad prints."""
+    due: Times | None = None
+    """In a nowcast, the time of the row that each row's known columns came from."""
+
+    def __getitem__(self, key: slice | Index) -> "Taken":
+        due = None if self.due is None else self.due[key]
+        return Taken(self.rows[key], self.positions[key], self.values[key], self.factor[key], due)
+
+    def restored(self, forecasts: Matrix) -> Matrix:
+        """A forecast from each row, in the table's own units."""
+        if (self.factor == 1).all():
+            return forecasts
+        return self.values[:, None] + (forecasts - self.rows.target[:, None]) / self.factor[:, None]
 
 
 class Intake(Stateful):
-    """Adds the target, the trading day and the segment. It goes on block by block."""
+    """Adds the target, the trading day and the segment. It goes on block by block.
 
-    def __init__(self, target: Target | str, spacing: float | None) -> None:
+    Where the target is a price, a likely split or bad print is bridged: from that row on, prices
+    are scaled so that they go on from the row before. Otherwise one such row would throw every
+    model that remembers it.
+    """
+
+    def __init__(
+        self, target: Target | str, spacing: float | None, known: tuple[str, ...] = ()
+    ) -> None:
         self.target = target
-        self.night = None if spacing is None or spacing >= _DAILY else max(_NIGHT, 3 * spacing)
+        self.known = known
+        self.price = target in PRICES if isinstance(target, str) else target.price
+        night = 0 if spacing is None or spacing >= DAILY else max(_NIGHT, 3 * spacing)
+        self.night = int(night * 1e9)
         self.jumps = Jumps()
-        self.last_time: Times | None = None
-        self.day = 0
-        self.segment = 0
+        self.factor = 1.0
+        self.last_price = np.nan
+        self.last_time: int | None = None
+        self.held: Block | None = None
+        """In a nowcast, the last row, which waits for the next one's known columns."""
+        self.count = self.day = self.segment = 0
 
-    def take(self, frame: "pl.DataFrame") -> tuple[Rows, Index]:
-        """The rows that have a target, and their positions in the frame."""
-        columns = {name: frame[name].to_numpy() for name in frame.columns if name != "time"}
-        time = times(frame)
-        price = columns["close"] if "close" in columns else (columns["bid"] + columns["ask"]) / 2
-        nights = self._nights(time, len(price))
+    def take(self, block: Block) -> Taken | None:
+        """The rows that have a target; None if there are none yet."""
+        due = None
+        if self.known:
+            block, due = self._moved_up(block)
+        if not (count := len(block)):
+            return None
+        price, nights = block.price, self._nights(block.time, count)
+        jumps = self.jumps.update(price)
         day = self.day + nights.cumsum()
-        segment = self.segment + (nights | self.jumps.update(price)).cumsum()
+        segment = self.segment + (nights | jumps).cumsum()
+        factor = np.full(count, self.factor)
+        if self.price and jumps.any():
+            before = np.concatenate([[self.last_price], price[:-1]])
+            steps = np.divide(before, price, np.ones(count), where=jumps)
+            factor = np.cumprod(np.concatenate([[self.factor], steps]))[1:]
+        positions = np.arange(self.count, self.count + count)
+        self.count += count
         self.day, self.segment = int(day[-1]), int(segment[-1])
+        self.factor, self.last_price = float(factor[-1]), float(price[-1])
 
-        rows = Rows(columns, price, time, day, segment)
-        target = rows[self.target] if isinstance(self.target, str) else self.target.transform(rows)
-        rows = replace(rows, target=np.asarray(target, dtype=float))
-        kept = np.flatnonzero(np.isfinite(rows.target))
-        return (rows if len(kept) == len(rows) else rows[kept]), kept
+        rows = Rows(block.columns, price, block.time, day, segment)
+        values = rows[self.target] if isinstance(self.target, str) else self.target.transform(rows)
+        values = np.asarray(values, dtype=float)
+        rows = _scaled(Rows(block.columns, values, block.time, day, segment), factor)
+        taken, kept = Taken(rows, positions, values, factor, due), np.isfinite(values)
+        if kept.all():
+            return taken
+        return taken[np.flatnonzero(kept)] if kept.any() else None
+
+    def rebased(self, taken: Taken, row: int) -> Taken:
+        """Make the prices at `row` the table's own, so that scores are in recent units."""
+        base = taken.factor[row]
+        self.factor /= float(base)
+        rows = _scaled(taken.rows, np.full(len(taken.rows), 1 / base))
+        return replace(taken, rows=rows, factor=taken.factor / base)
+
+    def _moved_up(self, block: Block) -> tuple[Block, Times | None]:
+        """Each row with the next one's known columns. A row without a price only lends those."""
+        if self.held is not None:
+            block = self.held.joined(block)
+        priced = np.isfinite(block.price)
+        self.held = block[np.array([-1])] if priced[-1] else None
+        rows = np.flatnonzero(priced[:-1])
+        own, following = block[rows], block[rows + 1]
+        known = {f"known_{name}": following.columns[name] for name in self.known}
+        return Block(own.columns | known, own.time), following.time
 
     def _nights(self, time: Times | None, count: int) -> np.ndarray:
-        if time is None or self.night is None:
-            return np.zeros(count, dtype=bool)
-        gaps = np.diff(time, prepend=time[:1] if self.last_time is None else self.last_time)
-        self.last_time = time[-1:].copy()
-        return gaps / np.timedelta64(1, "s") > self.night
+        nights = np.zeros(count, dtype=bool)
+        if time is not None and self.night:
+            clock = time.view(np.int64)
+            nights[0] = self.last_time is not None and clock[0] - self.last_time > self.night
+            nights[1:] = clock[1:] - clock[:-1] > self.night
+            self.last_time = int(clock[-1])
+        return nights
 
 
-def times(frame: "pl.DataFrame") -> Times | None:
-    if "time" not in frame.columns:
-        return None
-    return frame["time"].to_numpy().astype("datetime64[ns]", copy=False)
+def _scaled(rows: Rows, factor: Vector) -> Rows:
+    if (factor == 1).all():
+        return rows
+    columns = {k: v * factor if _PRICE.fullmatch(k) else v for k, v in rows.columns.items()}
+    return replace(rows, columns=columns, target=rows.target * factor)

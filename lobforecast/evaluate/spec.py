@@ -135,6 +135,8 @@ def runnable(base: type[P], name: str | type[P], problem: Problem) -> type[P]:
             f"The {base.role} '{plugin.name}' needs the columns {', '.join(missing)}, which this "
             "data lacks. Leave it out."
         )
+    if problem.clocked and not getattr(plugin, "clocked", True):
+        raise InputError(f"{plugin.name} counts steps in rows, not in clock time. Leave it out.")
     return plugin
 
 
@@ -144,6 +146,7 @@ def suited(base: type[P], problem: Problem) -> list[type[P]]:
         plugin
         for plugin in registry().all(base).values()
         if set(plugin.needs) <= set(problem.columns)
+        and (getattr(plugin, "clocked", True) or not problem.clocked)
         and plugin.suits(problem)
         and not plugin.unavailable()
     ]

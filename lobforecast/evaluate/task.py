@@ -1,37 +1,60 @@
 """A task: what to forecast, how far ahead, and which rows stay sealed until the end."""
 
-import math
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
+from lobforecast.data.vocabulary import tidy
 from lobforecast.evaluate.audit import audit_target
-from lobforecast.evaluate.intake import Intake, times
+from lobforecast.evaluate.block import DAILY, Block
+from lobforecast.evaluate.giveaways import giveaways
+from lobforecast.evaluate.intake import Intake, Taken
+from lobforecast.evaluate.options import TaskOptions
+from lobforecast.evaluate.related import Join, make_join
 from lobforecast.evaluate.spec import names
-from lobforecast.plugin import PRICES, Index, InputError, Problem, Rows, Table, Target, unknown
+from lobforecast.evaluate.steps import duration, holdout_rows, reach_of, steps_of
+from lobforecast.plugin import (
+    Duration,
+    Index,
+    InputError,
+    Problem,
+    Rows,
+    Table,
+    Target,
+    extra_columns,
+    unknown,
+)
 from lobforecast.registry import registry
 
 MOST_ROWS = 400_000
 """No fit looks further back than this, which bounds a worker's memory."""
-MOST_STEPS = 1_000
 MOST_FORECASTS = 50_000_000
-_FEWEST_ROWS = 8  # beyond the largest step, before the holdout
+_FEWEST_ROWS = 6  # beyond the largest step, before the holdout
+_DEFAULTS = TaskOptions()
 
 
 @dataclass(frozen=True)
 class Task:
     table: Table
+    options: TaskOptions
     problem: Problem
-    rows: Rows
-    positions: Index
-    """Each row's index in the table."""
+    taken: Taken
     split: int
     """The first row of the holdout."""
+    settled: int
+    """The rows that `intake` stands after: all, but for a nowcast's last, which is only a label."""
     intake: Intake
-    """Stands after the last row."""
+    join: Join
+    reads: tuple[str, ...]
+    """The table's columns that are used."""
     notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> Rows:
+        return self.taken.rows
 
     @property
     def search(self) -> Rows:
@@ -40,9 +63,9 @@ class Task:
 
     @property
     def holdout(self) -> Rows:
-        return self.rows[self.split :]
+        return self.rows[self.split : self.settled]
 
-    @property
+    @cached_property
     def origins(self) -> Index:
         """The rows that the holdout is forecast from."""
         rows = self.rows[self.split - 1 :]
@@ -51,65 +74,103 @@ class Task:
 
 
 def make_task(
-    table: Table,
-    target: str | None = None,
-    horizon: int | None = None,
-    steps: Sequence[int] | str | None = None,
-    holdout: float = 0.2,
+    table: Table, options: TaskOptions = _DEFAULTS, related: Sequence[Table] = ()
 ) -> Task:
-    name, source = _target(table, target)
-    ahead = _steps(horizon, steps, 1 if isinstance(source, str) else source.default_step())
-    sealed = _holdout_rows(holdout, table.frame.height)
-    boundary = table.frame.height - sealed
-    _check_size(table.frame.height, boundary, sealed, ahead)
+    name, source = _target(table, options.target)
+    steps = steps_of(options, 1 if isinstance(source, str) else source.default_step())
+    known = _known(table, options, source)
+    whole = Block.of(table.frame)
+    height = len(whole) - int(np.isnan(whole.price[-1]))  # a nowcast's last row may await its price
+    boundary = height - holdout_rows(options, table.frame[:height])
+    clocked = isinstance(steps[-1], Duration)
+    _check_size(height, boundary, 1 if clocked else steps[-1], len(steps))
+    spacing = whole[max(0, boundary - MOST_ROWS) : boundary].spacing
+    if clocked and (spacing is None or spacing >= DAILY):
+        raise InputError(
+            "Steps in clock time need intraday times. Give --steps in rows, as in 1,10."
+        )
+    if options.latency is not None and (spacing is None or spacing >= DAILY):
+        raise InputError("--latency needs intraday times. Leave it out for this data.")
+    if options.lag is not None and not related:
+        raise InputError(
+            "--lag is the delay of the series given by --with. Give one, or drop --lag."
+        )
+    join = make_join(table, related, duration(options.lag, "--lag"))
+    whole = join.added(whole, join.sources(related))
 
-    time = times(table.frame[max(0, boundary - MOST_ROWS) : boundary])
-    spacing = None if time is None else float(np.median(np.diff(time) / np.timedelta64(1, "s")))
-    intake = Intake(source, spacing)
-    rows, positions = intake.take(table.frame)
-    split = int(np.searchsorted(positions, boundary))
-    notes = []
-    if missing := table.frame.height - len(rows):
+    notes: list[str] = []
+    intake, taken, settled = _take(whole, copy.deepcopy(source), spacing, known, boundary)
+    split = int(np.searchsorted(taken.positions, boundary))
+    if missing := height - len(taken.rows):
         notes.append(f"Left out {missing:,} rows that have no {name}.")
-        _check_size(len(rows), split, len(rows) - split, ahead, f" with a value for {name}")
+        _check_size(len(taken.rows), split, 1 if clocked else steps[-1], 1, f" with a {name}")
+    search = taken.rows[max(0, split - MOST_ROWS) : split]
+    vouched = {name, *known, *_columns(options.trust, whole.columns, "--trust")}
+    suspects = [column for column in extra_columns(whole.columns) if column not in vouched]
+    if leaks := giveaways(search, suspects, steps):
+        notes += [
+            f"Left out the column '{column}': it all but gives away the {name} {ahead} later. If "
+            f"it really is known at its own row, pass --trust {column}."
+            for column, ahead in leaks.items()
+        ]
+        whole = Block({k: v for k, v in whole.columns.items() if k not in leaks}, whole.time)
+        intake, taken, settled = _take(whole, copy.deepcopy(source), spacing, known, boundary)
     if split > MOST_ROWS:
         notes.append(
             f"Models learn from the last {MOST_ROWS:,} rows before they forecast, at most."
         )
+    if known:
+        notes.append(f"This is a nowcast: it is given {', '.join(known)} of the row it predicts.")
 
     if isinstance(source, str):
-        price, flip = name in PRICES, None
-        nonnegative = not price and bool((rows.target[:split] >= 0).all())
+        flip, nonnegative = None, not intake.price and bool((search.target >= 0).all())
     else:
-        price, nonnegative = source.price, source.nonnegative
-        flip = source.flip if table.kind == "quotes" else None
-        audit_target(type(source), rows[max(0, split - 1_000) : split])
+        flip, nonnegative = source.flip if table.kind == "quotes" else None, source.nonnegative
+        audit_target(type(source), search[-1_000:])
     problem = Problem(
         kind=table.kind,
-        columns=tuple(rows.columns),
+        columns=tuple(taken.rows.columns),
         target=name,
-        steps=ahead,
-        rows=min(split, MOST_ROWS),
+        steps=steps,
+        reach=reach_of(search, steps),
+        rows=len(search),
         spacing=spacing,
-        price=price,
+        price=intake.price,
         nonnegative=nonnegative,
         flip=flip,
     )
-    task = Task(table, problem, rows, positions, split, intake, tuple(notes))
+    reads = tuple(column for column in whole.columns if column not in join.names)
+    task = Task(table, options, problem, taken, split, settled, intake, join, reads, tuple(notes))
     if not len(task.origins):
         raise InputError(
-            f"Every forecast {ahead[-1]} rows ahead would cross an overnight break. "
-            "Use a shorter --horizon or --steps."
+            f"No forecast {steps[-1]} ahead can be scored: each would cross an overnight break or "
+            "the end of the data. Use a shorter --horizon or --steps, or a longer --holdout."
         )
     return task
 
 
+def _take(
+    block: Block, source: Target | str, spacing: float | None, known: tuple[str, ...], boundary: int
+) -> tuple[Intake, Taken, int]:
+    intake = Intake(source, spacing, known)
+    ahead = copy.deepcopy(intake)
+    taken = intake.take(block)
+    if taken is None:
+        raise InputError("The target has no value in any row. Choose another --target.")
+    settled = len(taken.rows)
+    if intake.held is not None:  # a blank row lets the last one through, to serve as a label
+        blank = Block({name: np.full(1, np.nan) for name in block.columns}, intake.held.time)
+        taken = ahead.take(block.joined(blank)) or taken
+    last = max(0, int(np.searchsorted(taken.positions, boundary)) - 1)
+    return intake, intake.rebased(taken, last), settled
+
+
 def _target(table: Table, asked: str | None) -> tuple[str, Target | str]:
     columns = [column for column in table.frame.columns if column != "time"]
-    name = "_".join((asked or ("mid" if table.kind == "quotes" else "close")).lower().split())
+    name = (asked or ("mid" if table.kind == "quotes" else "close")).strip().lower()
     targets = registry().all(Target)
-    if name in columns and not (name == "mid" and table.kind == "quotes"):
-        return name, name
+    if tidy(name) in columns and not (name == "mid" and table.kind == "quotes"):
+        return tidy(name), tidy(name)
     if name not in targets:
         usable = [n for n, each in targets.items() if set(each.needs) <= set(columns)]
         raise unknown("target", asked or name, [*columns, *usable])
@@ -122,49 +183,41 @@ def _target(table: Table, asked: str | None) -> tuple[str, Target | str]:
     return name, plugin()
 
 
-def _steps(horizon: int | None, steps: Sequence[int] | str | None, default: int) -> tuple[int, ...]:
-    if horizon is not None and steps is not None:
-        raise InputError("Give --horizon or --steps, not both.")
-    if steps is None:
-        steps = [default] if horizon is None else range(1, horizon + 1)
-    elif isinstance(steps, str | int):
-        steps = [int(step) if step.isdecimal() else 0 for step in names(str(steps))]
-    if len(steps) > MOST_STEPS:
+def _known(table: Table, options: TaskOptions, source: Target | str) -> tuple[str, ...]:
+    known = _columns(options.known, [c for c in table.frame.columns if c != "time"], "--known")
+    made_of = {source} if isinstance(source, str) else set(source.needs)
+    if known and made_of and made_of <= set(known):
         raise InputError(
-            f"{len(steps):,} steps are more than the limit of {MOST_STEPS:,}. "
-            "Name the ones you need with --steps."
+            f"--known {','.join(known)} would give the target itself away. Leave out "
+            f"{' or '.join(sorted(made_of))}."
         )
-    if not len(steps) or any(step != int(step) or step < 1 for step in steps):
-        raise InputError("--horizon and --steps count rows ahead: give whole numbers from 1 up.")
-    return tuple(sorted({int(step) for step in steps}))
+    return known
 
 
-def _holdout_rows(holdout: float, rows: int) -> int:
-    if 0 < holdout < 1:
-        # Through the decimal spelling, since 0.07 * 100 is just above 7 in floating point.
-        return math.ceil(Fraction(str(holdout)) * rows)
-    if holdout >= 1 and float(holdout).is_integer():
-        return int(holdout)
-    raise InputError(f"--holdout {holdout:g} is neither a share between 0 and 1 nor a row count.")
+def _columns(
+    listed: Sequence[str] | str, columns: Sequence[str] | dict, flag: str
+) -> tuple[str, ...]:
+    for name in names(listed):
+        if tidy(name) not in columns:
+            raise unknown(f"column in {flag}", name, columns)
+    return tuple(dict.fromkeys(map(tidy, names(listed))))
 
 
-def _check_size(
-    rows: int, search: int, sealed: int, steps: tuple[int, ...], which: str = ""
-) -> None:
-    step = steps[-1]
+def _check_size(rows: int, search: int, step: int, steps: int, which: str = "") -> None:
     if search < step + _FEWEST_ROWS:
         raise InputError(
             f"Too few rows: the data has {rows:,}{which}, which leaves {max(search, 0):,} before "
             f"the holdout, and forecasting {step:,} ahead needs at least {step + _FEWEST_ROWS:,}. "
             "Give more rows, a shorter --horizon or a smaller --holdout."
         )
-    if sealed < step:
+    if rows - search < step:
         raise InputError(
-            f"Too few rows for the horizon: the holdout has {sealed:,}{which}, and cannot score a "
-            f"forecast {step:,} rows ahead. Give a shorter --horizon, or --holdout {step} or more."
+            f"Too few rows for the horizon: the holdout has {rows - search:,}{which}, and cannot "
+            f"score a forecast {step:,} rows ahead. Give a shorter --horizon, or --holdout {step} "
+            "or more."
         )
-    if rows * len(steps) > MOST_FORECASTS:
+    if rows * steps > MOST_FORECASTS:
         raise InputError(
-            f"{rows:,} rows times {len(steps):,} steps is more than the limit of "
+            f"{rows:,} rows times {steps:,} steps is more than the limit of "
             f"{MOST_FORECASTS:,} forecasts. Name fewer steps with --steps."
         )

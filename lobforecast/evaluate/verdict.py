@@ -1,6 +1,7 @@
 """Whether a forecast beats its baseline by more than luck."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,6 +32,22 @@ def judge(forecast: Matrix, actual: Matrix, baseline: Matrix, step: int) -> Verd
     if p_value < LEVEL:
         return Verdict("better", p_value)
     return Verdict("worse" if p_value > 1 - LEVEL else "no evidence", p_value)
+
+
+def corrected(verdicts: Sequence[Verdict]) -> list[str]:
+    """Holm's (1979) correction: at most a 5% chance of even one false `better`, or `worse`."""
+    words = ["no evidence"] * len(verdicts)
+    for word in ("better", "worse"):
+        tails = sorted(
+            (each.p_value if word == "better" else 1 - each.p_value, index)
+            for index, each in enumerate(verdicts)
+            if each.word == word and each.p_value is not None
+        )
+        for rank, (tail, index) in enumerate(tails):
+            if tail >= LEVEL / (len(verdicts) - rank):
+                break
+            words[index] = word
+    return words
 
 
 def chance(values: Vector, step: int) -> float:

@@ -9,6 +9,7 @@ from lobforecast.plugin.context import (
     WalkForward,
     extra_columns,
 )
+from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.errors import InputError, unknown
 from lobforecast.plugin.hooks import hookimpl
 from lobforecast.plugin.learner import Learner, SklearnModel, knots
@@ -24,6 +25,7 @@ __all__ = [
     "Context",
     "Dataset",
     "Details",
+    "Duration",
     "Ewma",
     "Feature",
     "File",

@@ -84,6 +84,8 @@ class Model(Plugin):
     uses_features: ClassVar[bool] = False
     mirrors: ClassVar[bool] = False
     """Whether it trains on `Batch.mirror` too, and averages the two forecasts."""
+    clocked: ClassVar[bool] = False
+    """Whether it takes steps in clock time, by leaving all labels to `Rows.later`."""
     cost: ClassVar[float] = 0.1
     """Rough seconds for one fit on a thousand rows. Cheap families are tried first."""
 

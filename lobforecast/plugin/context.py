@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.rows import Matrix, Rows
 from lobforecast.plugin.state import Stateful
 
@@ -27,6 +28,9 @@ class Problem(Stateful):
     columns: tuple[str, ...]
     target: str
     steps: tuple[int, ...]
+    """Rows ahead, ascending; or all `Duration`s."""
+    reach: int
+    """How many rows the largest step spans."""
     rows: int
     """How many rows the search has."""
     spacing: float | None
@@ -36,6 +40,10 @@ class Problem(Stateful):
     nonnegative: bool
     flip: float | None
     """What mirroring the book multiplies the target by; None where it cannot be mirrored."""
+
+    @property
+    def clocked(self) -> bool:
+        return isinstance(self.steps[-1], Duration)
 
     @property
     def intraday(self) -> bool:

@@ -27,6 +27,7 @@ class Learner(Model):
 
     uses_features = True
     mirrors = True
+    clocked = True
 
     @abstractmethod
     def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
@@ -41,7 +42,8 @@ class Learner(Model):
         for step in steps:
             x, y = history.examples(step)
             if not context.problem.events:
-                y = y.clip(-_WILD * step**0.5, _WILD * step**0.5)
+                bound = _WILD * max(1, step * context.problem.reach / steps[-1]) ** 0.5
+                y = y.clip(-bound, bound)
             # With no label that moved there is no information, which means no change.
             self.fitted.append(self.learn(x, y, context) if len(y) > 1 and y.any() else None)
         return self.forecast(history[-1:])[0]

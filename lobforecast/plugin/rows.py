@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import NDArray
 
+from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.state import Stateful
 
 Vector = NDArray[np.floating]
@@ -76,12 +77,30 @@ class Rows(Stateful):
     def later(self, steps: Sequence[int], within: Index | None = None) -> Index:
         """Rows x steps: the row that holds each label, or -1 where it is not among these rows.
 
-        A label must lie in its origin's segment, or in its group of `within` when that is given.
+        For a step in clock time that is the last row at or before the moment, once a row after the
+        moment has come. A label must arrive in its origin's segment, or in its group of `within`.
         """
         groups = self.segment if within is None else within
-        later = np.arange(len(self))[:, None] + np.asarray(steps)
-        inside = later < len(self)
-        return np.where(inside & (groups[later * inside] == groups[:, None]), later, -1)
+        if self.time is not None and isinstance(steps[-1], Duration):
+            clock = self.time.view(np.int64)
+            later = np.searchsorted(clock, clock[:, None] + np.asarray(steps), "right") - 1
+        else:
+            later = np.arange(len(self))[:, None] + np.asarray(steps)
+        arrival = self.arrival(steps, later)
+        inside = arrival < len(self)
+        return np.where(inside & (groups[arrival * inside] == groups[:, None]), later, -1)
+
+    @staticmethod
+    def arrival(steps: Sequence[int], later: Index) -> Index:
+        """The row at which each label of `later` becomes known, or -1."""
+        return later + (later >= 0) if isinstance(steps[-1], Duration) else later
+
+    def settled(self, steps: Sequence[int]) -> int:
+        """How many of the first rows await no label from rows to come."""
+        if self.time is not None and isinstance(steps[-1], Duration):
+            clock = self.time.view(np.int64)
+            return int(np.searchsorted(clock, clock[-1] - steps[-1]))
+        return max(0, len(self) - steps[-1])
 
     def future(self, steps: Sequence[int], within: Index | None = None) -> Matrix:
         """Rows x steps: the target at each `later` row, or NaN."""

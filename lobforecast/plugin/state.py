@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.errors import InputError
 
 # What skops may build beyond the scikit-learn types that it trusts by itself.
@@ -58,6 +59,8 @@ def export_state(value: object) -> State:
                 return {"scalar": keep(np.asarray(item))}
             case float() if not math.isfinite(item):
                 return {"float": str(item)}
+            case Duration():
+                return {"duration": int(item)}
             case None | bool() | int() | float() | str():
                 return item
             case bytes() | bytearray():
@@ -71,9 +74,9 @@ def export_state(value: object) -> State:
             case np.random.Generator():
                 return {"generator": item.bit_generator.state}
             case type() if issubclass(item, Stateful):
-                return {"class": _label(item)}
+                return {"class": label_of(item)}
             case Stateful():
-                return {"object": [_label(type(item)), encode(item.__getstate__())]}
+                return {"object": [label_of(type(item)), encode(item.__getstate__())]}
         if hasattr(item, "get_params"):
             import skops.io
 
@@ -88,7 +91,7 @@ def export_state(value: object) -> State:
 
 def restore_state(state: State) -> Any:
     """The value that `export_state` was given. Only classes already imported can be built."""
-    classes = {_label(cls): cls for cls in _descendants(Stateful)}
+    classes = {label_of(cls): cls for cls in _descendants(Stateful)}
 
     def find(label: str) -> type[Stateful]:
         if label not in classes:
@@ -105,6 +108,8 @@ def restore_state(state: State) -> Any:
                 return state.arrays[name][()]
             case {"float": text}:
                 return float(text)
+            case {"duration": nanoseconds}:
+                return Duration(nanoseconds)
             case {"bytes": name}:
                 return state.arrays[name].tobytes()
             case {"tuple": items}:
@@ -130,7 +135,7 @@ def restore_state(state: State) -> Any:
     return decode(state.tree)
 
 
-def _label(cls: type) -> str:
+def label_of(cls: type) -> str:
     # No module path, so that a class can move inside its package and old states still open.
     return f"{cls.__module__.partition('.')[0]}.{cls.__qualname__}"
 

@@ -3,7 +3,7 @@
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,7 +16,7 @@ from lobforecast.evaluate.mirror import mirrored
 from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.spec import Part, Spec
 from lobforecast.evaluate.task import MOST_ROWS
-from lobforecast.plugin import Batch, Details, Feature, Matrix, Problem, Rows
+from lobforecast.plugin import Batch, Details, Feature, Matrix, Problem, Rows, State, export_state
 
 _BLOCK_BYTES = 800_000_000
 _SAMPLE_ROWS = 300
@@ -45,10 +45,15 @@ class FinalResult:
     forecasts: Matrix
     """From the last row that it was fitted on, and from each later row."""
     details: Details
+    state: State | str
+    """The pipeline after the last row, or why it cannot be exported."""
 
 
 class Bench:
-    def __init__(self, rows: Rows, problem: Problem, seed: int) -> None:
+    def __init__(
+        self, rows: Rows, problem: Problem, seed: int, refit_every: int | None = None
+    ) -> None:
+        self.refit_every = refit_every
         self.rows = rows
         self.problem = problem
         self.seed = seed
@@ -60,7 +65,7 @@ class Bench:
     def trial_fold(self, spec: Spec, fold: Fold, deadline: float) -> FoldResult:
         """A fold, after a quick audit if a plugin is new to this worker."""
         if not spec.plugins <= self._sampled:
-            sample = self.rows[-_SAMPLE_ROWS - 2 * self.problem.steps[-1] :]
+            sample = self.rows[-_SAMPLE_ROWS - 2 * self.problem.reach :]
             try:
                 audit(spec, self.problem, sample, self.seed, deadline)
             except Leak:
@@ -95,16 +100,19 @@ class Bench:
 
     def holdout(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit on the search rows, and forecast through the holdout."""
+        if self.refit_every:
+            spec = replace(spec, refit_every=self.refit_every, window=spec.window or MOST_ROWS)
         pipeline = self._pipeline(spec)
         first = pipeline.fit(self.rows, deadline)
         details = pipeline.details()
-        return FinalResult(np.vstack([first, pipeline.forecast(holdout)]), details)
+        forecasts = np.vstack([first, pipeline.forecast(holdout)])
+        return FinalResult(forecasts, details, _exported(pipeline))
 
     def refit(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit up to the last row."""
         pipeline = self._pipeline(spec)
         last = pipeline.fit(self.rows.joined(holdout)[-MOST_ROWS:], deadline)
-        return FinalResult(last[None], pipeline.details())
+        return FinalResult(last[None], pipeline.details(), _exported(pipeline))
 
     def _pipeline(self, spec: Spec) -> Pipeline:
         # The search is over, and its blocks would only add to the peak of memory.
@@ -130,6 +138,13 @@ class Bench:
             with suppress(ValueError):  # larger than the whole cache
                 self._blocks[part.key, mirror] = block
         return block
+
+
+def _exported(pipeline: Pipeline) -> State | str:
+    try:
+        return export_state(pipeline)
+    except TypeError as error:
+        return str(error)
 
 
 def _nbytes(block: Matrix) -> int:

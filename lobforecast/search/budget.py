@@ -44,6 +44,7 @@ class Budget:
         """How long the workers need to audit these, forecast the holdout with them, and refit."""
         search, total = task.problem.rows, min(len(task.rows), MOST_ROWS)
         holdout = len(task.rows) - task.split
+        refits = holdout // (task.options.refit_every or holdout + 1)
         jobs = []
         for trial in members:
             if pace := trial.pace:
@@ -53,7 +54,8 @@ class Budget:
                 jobs += [
                     sample + pace.features * search * _AUDIT_PASSES / (1 + trial.spec.mirror),
                     (pace.fit + pace.features) * fitted(search)
-                    + (pace.forecast + pace.features) * holdout,
+                    + (pace.forecast + pace.features) * holdout
+                    + pace.fit * fitted(total) * refits,
                     (pace.fit + pace.features) * fitted(total),
                 ]
         loads = [0.0] * self.jobs

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from lobforecast.evaluate.metrics import Loss
+from lobforecast.evaluate.predictor import blended
 from lobforecast.evaluate.verdict import LEVEL, chance
 from lobforecast.plugin import Matrix, Problem
 from lobforecast.search.trial import Trial
@@ -45,7 +46,8 @@ class Contenders:
         return trial in self.forecasts
 
     def blend(self, weights: dict[Trial, float]) -> Matrix:
-        return blended(self.forecasts[self.baseline], weights, self.forecasts)
+        members = [self.forecasts[trial] for trial in weights]
+        return blended(self.forecasts[self.baseline], list(weights.values()), members)
 
     def choose(self, tried: int, affordable: Callable[[Iterable[Trial]], bool]) -> Choice:
         """`tried` counts every candidate that had its chance to be lucky."""
@@ -91,9 +93,4 @@ class Contenders:
         """Clark and West's (2007) test: does leaving the baseline point toward its error?"""
         base = self.forecasts[self.baseline]
         agreement = ((forecasts - base) * (self.actual - base)).mean(axis=1)
-        return chance(agreement, self.problem.steps[-1])
-
-
-def blended(base: Matrix, weights: dict[Trial, float], forecasts: dict[Trial, Matrix]) -> Matrix:
-    """As departures from the baseline, so that no change stays exactly no change."""
-    return base + sum(weight * (forecasts[trial] - base) for trial, weight in weights.items())
+        return chance(agreement, self.problem.reach)

@@ -47,7 +47,7 @@ class Ledger:
         return self.contenders.baseline
 
     def bench(self) -> Bench:
-        return Bench(self.task.search, self.task.problem, self.seed)
+        return Bench(self.task.search, self.task.problem, self.seed, self.task.options.refit_every)
 
     def run_baselines(self) -> None:
         """Score them here and now, so that there is a result whatever becomes of the workers."""

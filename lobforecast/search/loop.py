@@ -1,7 +1,7 @@
 """The search: keep every worker on a fold until the budget has only the last stage left."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
@@ -53,8 +53,11 @@ class Search:
         self._reserve = 0.0
         self._reserve_stands_until = 0.0
 
-    def run(self) -> None:
+    def run(self, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called once the workers have their first folds."""
         try:
+            self._hand_out()
+            meanwhile()
             self._run()
             why = _OUT_OF_TIME
         except KeyboardInterrupt:

@@ -1,7 +1,10 @@
 """A study from start to outcome: a search, or one fixed pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from lobforecast.evaluate.intervals import Intervals
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import InputError
 from lobforecast.search.bench import Bench
@@ -14,13 +17,26 @@ from lobforecast.search.space import Space
 from lobforecast.search.workers import InlineWorker, Worker, reason
 
 
-def run_search(ledger: Ledger, space: Space, budget: Budget, workers: Sequence[Worker]) -> Outcome:
+def run_search(
+    ledger: Ledger,
+    space: Space,
+    workers: Sequence[Worker],
+    budget: Budget,
+    meanwhile: Callable[[], None],
+) -> Outcome:
     for worker in workers:
         worker.load(ledger.bench())
     from lobforecast.search.loop import Search, choose  # Optuna loads while the workers start
 
     ledger.run_baselines()
-    Search(ledger, space, budget, workers).run()
+
+    def warm_up() -> None:
+        """Load and compile now what the last stage needs, when its seconds are not yet short."""
+        steps = ledger.task.problem.steps
+        Intervals(ledger.task.problem, 0.9).update(ledger.task.rows[:1], np.zeros((1, len(steps))))
+        meanwhile()
+
+    Search(ledger, space, budget, workers).run(warm_up)
     return conclude(ledger, finish(ledger, lambda: choose(ledger, budget), budget, workers))
 
 

@@ -1,6 +1,7 @@
 """A study's folder, which is claimed once and never overwritten."""
 
 import json
+import os
 import re
 from datetime import datetime
 from itertools import count
@@ -68,7 +69,7 @@ class Folder:
         with self._trials.open("a", encoding="utf-8") as file:
             file.write(as_csv(trials_frame([trial]), header=False))
 
-    def write(self, name: str, content: pl.DataFrame | dict[str, Any]) -> None:
+    def write(self, name: str, content: pl.DataFrame | dict[str, Any] | str) -> None:
         write(self.path / name, content)
 
     def release(self) -> None:
@@ -77,14 +78,17 @@ class Folder:
         self.path.rmdir()
 
 
-def write(path: Path, content: pl.DataFrame | dict[str, Any]) -> None:
-    """As CSV or JSON, whole or not at all."""
+def write(path: Path, content: pl.DataFrame | dict[str, Any] | str | bytes) -> None:
+    """A frame as CSV and a dict as JSON; whole or not at all."""
     if isinstance(content, dict):
-        text = (
+        content = (
             json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
         )
-    else:
-        text = as_csv(content)
+    elif isinstance(content, pl.DataFrame):
+        content = as_csv(content)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
+    with partial.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
     partial.replace(path)

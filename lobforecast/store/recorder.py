@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from lobforecast.store.pyfunc import log_winner
+
 EXPERIMENT = "lobforecast"
 _LONGEST_VALUE = 6_000
 
@@ -25,7 +27,8 @@ class Entry:
     params: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, float | list[float]] = field(default_factory=dict)
     tags: dict[str, Any] = field(default_factory=dict)
-    files: tuple[Path, ...] = ()
+    folder: Path | None = None
+    """A finished study's, whose report and model become artifacts."""
     status: str | None = None
     ended: float | None = None
 
@@ -56,8 +59,11 @@ def record(entry: Entry) -> tuple[str, float]:
         params=[Param(*pair) for pair in _texts(entry.params).items()],
         tags=[RunTag(*pair) for pair in tags.items()],
     )
-    for file in entry.files:
-        client.log_artifact(run_id, str(file))
+    if entry.folder:
+        for name in ("report.html", "trials.csv"):
+            client.log_artifact(run_id, str(entry.folder / name))
+        if (entry.folder / "model").exists():
+            log_winner(client, run_id, entry.folder / "model")
     if entry.status:
         client.set_terminated(run_id, entry.status, ended)
     return run_id, time.perf_counter() - began

@@ -1,18 +1,18 @@
 """A study's outcome as the contents of its three files."""
 
 import hashlib
-import math
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from lobforecast.evaluate.metrics import score
+from lobforecast.data.writing import iso_times
 from lobforecast.plugin import Table
 from lobforecast.search.outcome import Member, Outcome
 from lobforecast.search.trial import Trial
+from lobforecast.store.findings import findings, step_labels, without_nan
 
 FORMAT = 1
 _TRIAL_COLUMNS = {
@@ -38,51 +38,29 @@ def fingerprint(table: Table) -> str:
 
 
 def summarise(outcome: Outcome, digest: str) -> dict[str, Any]:
-    task, problem = outcome.task, outcome.task.problem
-    by_step = zip(
-        problem.steps, outcome.forecast.T, outcome.actual.T, outcome.reference.T, strict=True
-    )
+    task, problem, predictor = outcome.task, outcome.task.problem, outcome.predictor
     states = [trial.state for trial in outcome.trials]
     summary = {
         "format": FORMAT,
         "data": {"name": task.table.name, "kind": task.table.kind, "fingerprint": digest},
         "rows": task.table.frame.height,
         "holdout_rows": len(task.rows) - task.split,
-        "origins": len(outcome.actual),
         "target": problem.target,
-        "steps": list(problem.steps),
+        "steps": step_labels(problem),
+        "known": list(task.intake.known),
+        "nowcast": bool(task.intake.known),
         "metric": outcome.metric,
         "seed": outcome.seed,
         "baseline": outcome.baseline.spec.model.name,
         "winner": [_member(member) for member in outcome.winner],
         "validation": asdict(outcome.validation),
-        "holdout": asdict(outcome.holdout),
-        "holdout_by_step": [{"step": step, **asdict(score(*sides))} for step, *sides in by_step],
-        "verdict": outcome.verdict.word,
-        "p_value": outcome.verdict.p_value,
-        "last_value": float(task.rows.target[-1]),
-        "next_forecast": outcome.next_forecast.tolist(),
+        **findings(outcome.holdout, predictor, task.options),
+        "last_value": predictor.last_value,
+        "next": json.loads(iso_times(predictor.last.frame(predictor.timetable)).write_json()),  # type: ignore[union-attr]
         "trials": {state: states.count(state) for state in ("complete", "pruned", "failed")},
         "notes": [*task.table.notes, *task.notes, *outcome.notes],
     }
-    return _without_nan(summary)
-
-
-def holdout_frame(outcome: Outcome) -> pl.DataFrame:
-    task = outcome.task
-    steps = task.problem.steps
-    rows = np.repeat(task.positions[task.origins], len(steps))
-    frame = task.table.frame
-    return pl.DataFrame(
-        {
-            "row": rows,
-            "time": frame["time"].gather(rows) if "time" in frame.columns else None,
-            "step": np.tile(steps, len(outcome.actual)),
-            "forecast": outcome.forecast.ravel(),
-            "actual": outcome.actual.ravel(),
-            "baseline": outcome.reference.ravel(),
-        }
-    )
+    return without_nan(summary)
 
 
 def trials_frame(trials: Iterable[Trial]) -> pl.DataFrame:
@@ -93,7 +71,7 @@ def trials_frame(trials: Iterable[Trial]) -> pl.DataFrame:
             trial.spec.model.name,
             ",".join(trial.spec.feature_names) or None,
             trial.spec.selector_name,
-            _without_nan(trial.score),
+            without_nan(trial.score),
             round(trial.seconds, 4),
             trial.reason or None,
         )
@@ -113,11 +91,3 @@ def _member(member: Member) -> dict[str, Any]:
         "weight": member.weight,
         "trial": member.trial.number,
     }
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -69,6 +69,7 @@ class Tracker:
             "steps": f"1..{len(steps)}"
             if steps[-1] == len(steps) > 1
             else ",".join(map(str, steps)),
+            "nowcast": bool(task.intake.known),
             "metric": ledger.metric,
             "seed": ledger.seed,
         }
@@ -106,18 +107,23 @@ class Tracker:
         found: Details = {}
         for member in reversed(outcome.winner):
             found |= member.details
-        for part in ("validation", "holdout"):
-            found |= {f"{part}_{k}": v for k, v in vars(getattr(outcome, part)).items()}
+        for part, scores in (
+            ("validation", outcome.validation),
+            ("holdout", outcome.holdout.scores),
+        ):
+            found |= {f"{part}_{name}": value for name, value in vars(scores).items()}
+        verdict = outcome.holdout.verdict
         found |= {
-            "p_value": math.nan if outcome.verdict.p_value is None else outcome.verdict.p_value,
-            "verdict": outcome.verdict.word,
+            "p_value": math.nan if verdict.p_value is None else verdict.p_value,
+            "interval_coverage": outcome.holdout.coverage.share,
+            "verdict": verdict.word,
             "baseline": outcome.baseline.spec.model.name,
             "winner": " + ".join(f"{m.weight:.2f} {m.trial.label}" for m in outcome.winner),
         }
         self._send(replace(self._study, metrics=_numbers(found), tags=_words(found)))
 
-    def end(self, status: str, files: tuple[Path, ...] = ()) -> None:
-        self._send(replace(self._study, status=status, files=files))
+    def end(self, status: str, folder: Path | None = None) -> None:
+        self._send(replace(self._study, status=status, folder=folder))
 
     def backlog(self) -> float:
         """The seconds that what is queued will take."""

@@ -10,6 +10,7 @@ class Har(Model):
 
     name = "har"
     cost = 0.002
+    clocked = True
     week: int = param(5, "Rows in the shorter mean.", search=Range(2, 10), ge=1, le=1_000)
     month: int = param(22, "Rows in the longer mean.", search=Range(11, 66), ge=1, le=1_000)
 

@@ -10,6 +10,7 @@ class Naive(Model):
 
     name = "naive"
     cost = 0.001
+    clocked = True
 
     def fit(self, history: Batch, context: Context) -> Vector:
         self.moves = self.slope(history) * np.array(context.steps)
@@ -26,6 +27,7 @@ class Drift(Naive):
     """The last value plus the history's mean change for each step."""
 
     name = "drift"
+    clocked = False
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:

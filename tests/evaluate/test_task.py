@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markets import bars, quotes, series, task_of, walk
 
+from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.folds import make_folds
 from lobforecast.evaluate.intake import Intake
 from lobforecast.evaluate.mirror import mirrored
@@ -32,7 +33,7 @@ def test_any_column_is_a_target_and_its_missing_rows_keep_their_table_index():
     frame = bars(100).with_columns(pl.when(pl.int_range(100) != 90).then("volume"))
     task = task_of(frame, target="Volume")
     assert not task.problem.price and task.problem.nonnegative
-    assert task.positions[task.origins].tolist() == [*range(79, 90), *range(91, 99)]
+    assert task.taken.positions[task.origins].tolist() == [*range(79, 90), *range(91, 99)]
 
 
 def test_no_origin_has_a_label_across_the_night():
@@ -45,10 +46,10 @@ def test_midnight_is_no_break_in_a_market_that_never_closes():
     assert not task_of(walk(120).with_columns(time=pl.Series(times))).rows.day.any()
 
 
-def test_no_label_reaches_across_a_split_and_splicing_removes_it():
+def test_no_label_reaches_across_a_split_and_the_prices_before_it_are_scaled_down():
     rows = task_of(series([100, 101] * 10 + [20, 21] * 10)).rows
     assert np.flatnonzero(np.isnan(rows.future([1]))).tolist() == [19, 39]
-    assert rows.spliced()[18:22].tolist() == [19, 20, 20, 21]
+    np.testing.assert_allclose(rows.target[18:22], [100 * 20 / 101, 20, 20, 21])
 
 
 @given(cut=st.integers(1, 199))
@@ -56,9 +57,11 @@ def test_intake_does_not_depend_on_block_size(cut):
     frame = quotes(200, days=3).with_columns(
         pl.col("bid", "ask") / pl.when(pl.int_range(200) > 90).then(5).otherwise(1)
     )
-    whole, _ = Intake("bid", 0.5).take(frame)
+    block = Block.of(frame)
+    whole = Intake("bid", 0.5).take(block).rows
     intake = Intake("bid", 0.5)
-    joined = intake.take(frame[:cut])[0].joined(intake.take(frame[cut:])[0])
+    joined = intake.take(block[:cut]).rows.joined(intake.take(block[cut:]).rows)
+    assert joined.target.tolist() == whole.target.tolist()
     assert whole.segment[-1] == 3
     assert joined.segment.tolist() == whole.segment.tolist()
     assert joined.day.tolist() == whole.day.tolist()
@@ -91,7 +94,7 @@ def test_mirroring_swaps_the_sides_and_negates_the_prices():
     ("options", "message"),
     [
         ({"horizon": 30}, "holdout has 20"),
-        ({"horizon": 45, "holdout": 50}, "needs at least 53"),
+        ({"horizon": 45, "holdout": 50}, "needs at least 51"),
         ({"horizon": 0}, "whole numbers from 1"),
         ({"steps": "1,x"}, "whole numbers from 1"),
         ({"horizon": 10**12}, "limit"),

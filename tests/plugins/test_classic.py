@@ -6,7 +6,6 @@ from statsmodels.tsa.holtwinters import ExponentialSmoothing
 
 import lobforecast
 from lobforecast.evaluate.metrics import rmse
-from lobforecast.evaluate.task import make_task
 
 
 @pytest.mark.parametrize(
@@ -14,7 +13,7 @@ from lobforecast.evaluate.task import make_task
     [("ses", {}, 396.85), ("holt", {"alpha": 0.6, "beta": 0.2}, 293.84)],
 )
 def test_smoothing_reproduces_the_papers_rmse_on_smar(shared, model, params, paper):
-    task = make_task(lobforecast.read("smar"), horizon=187)
+    task = task_of(lobforecast.read("smar").frame, horizon=187)
     forecast = pipeline_of(task, model, **params).fit(task.search)
     assert rmse(forecast, task.holdout.target) == pytest.approx(paper, abs=0.01)
 
@@ -28,8 +27,12 @@ def test_holt_winters_forecasts_as_statsmodels_does():
     y = walk(200)["close"].to_numpy() + np.tile([0, 2, 0, -1, -1], 40)
     task = task_of(series(y), horizon=4)
     z = (y[:160] - y[:160].mean()) / y[:160].std()
-    model = ExponentialSmoothing(z, trend="add", damped_trend=True, seasonal="add", seasonal_periods=5)
-    reference = model.fit(smoothing_level=0.6, smoothing_trend=0.15, smoothing_seasonal=0.15).forecast(4)
+    model = ExponentialSmoothing(
+        z, trend="add", damped_trend=True, seasonal="add", seasonal_periods=5
+    )
+    reference = model.fit(
+        smoothing_level=0.6, smoothing_trend=0.15, smoothing_seasonal=0.15
+    ).forecast(4)
     forecast = pipeline_of(task, "holt-winters", alpha=0.6, beta=0.15, gamma=0.15).fit(task.search)
     np.testing.assert_allclose(forecast, y[:160].mean() + y[:160].std() * reference)
 

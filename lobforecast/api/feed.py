@@ -1,0 +1,118 @@
+"""New data, in the columns and on the clock that a saved model was tuned with."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lobforecast.api.tasks import read_related
+from lobforecast.data.events import headers_for, instant, number
+from lobforecast.evaluate.block import Block
+from lobforecast.evaluate.predictor import Predictor
+from lobforecast.plugin import InputError, ReadOptions, Table
+
+Event = tuple[int, list[float]]
+"""A time in nanoseconds, and a value for each column that the model reads."""
+_PRICE = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
+
+
+class Feed:
+    def __init__(self, predictor: Predictor, options: ReadOptions, related: Any) -> None:
+        self.predictor = predictor
+        self.options = options
+        self.reads = predictor.reads
+        self.timed = predictor.last_time is not None
+        self._related = list(related) if isinstance(related, list | tuple) else [related]
+        self._stamps: list[int] | None = None
+        self._headers: dict[tuple[str, ...], dict[str, str]] = {}
+
+        intake = predictor.intake
+        self._prices = ("close",) if "close" in self.reads else ("bid", "ask")
+        self._price_at = [self.reads.index(name) for name in self._prices]
+        target = [intake.target] if isinstance(intake.target, str) else intake.target.needs
+        self.needed = {*self._prices, *target, *intake.known} & set(self.reads)
+        if any(pipeline.head.spec.features for pipeline in predictor.pipelines[1:]) or any(
+            pipeline.head.spec.model.plugin.needs for pipeline in predictor.pipelines
+        ):
+            self.needed = set(self.reads)
+        positive = predictor.problem.kind != "series" and predictor.last_value > 0
+        self._nonzero = [
+            i for i, name in enumerate(self.reads) if positive and _PRICE.fullmatch(name)
+        ]
+
+    def from_table(self, table: Table) -> Block:
+        frame = table.frame
+        self.require(frame.columns, table.name)
+        if self.timed:
+            frame = frame.with_columns(self._on_our_clock(frame["time"]))
+        blank = pl.lit(None, pl.Float64)
+        columns = [pl.col(name) if name in frame else blank.alias(name) for name in self.reads]
+        return self._joined(Block.of(frame.select(*columns, *(["time"] if self.timed else []))))
+
+    def event(self, row: Mapping[str, Any]) -> Event:
+        """Checked and cleaned as a file's row would be."""
+        headers = self.headers(tuple(row))
+        values = [
+            number(row[headers[name]], name) if name in headers else math.nan for name in self.reads
+        ]
+        for at in self._nonzero:
+            values[at] = values[at] or math.nan
+        low, high = values[self._price_at[0]], values[self._price_at[-1]]
+        if low > high:
+            raise InputError("Its bid is above its ask.")
+        if math.isnan(low + high) and not self.predictor.intake.known:
+            raise InputError(f"It has no {' or no '.join(self._prices)}.")
+        timetable = self.predictor.timetable
+        time = instant(row[headers["time"]], timetable.zone, timetable.dates) if self.timed else 0
+        return time, values
+
+    def from_events(self, events: Sequence[Event]) -> Block:
+        times, values = zip(*events, strict=True)
+        columns = dict(zip(self.reads, np.array(values).T.copy(), strict=True))
+        return self._joined(
+            Block(columns, np.array(times, "datetime64[ns]") if self.timed else None)
+        )
+
+    def headers(self, given: tuple[str, ...]) -> dict[str, str]:
+        if given not in self._headers:
+            found = headers_for(given, self.reads, self.timed, self.options)
+            self.require(found, "It")
+            self._headers = {given: found}
+        return self._headers[given]
+
+    def require(self, columns: Collection[str], subject: str) -> None:
+        needed = ["time"] * self.timed + [name for name in self.reads if name in self.needed]
+        if missing := [name for name in needed if name not in columns]:
+            raise InputError(
+                f"{subject} lacks {', '.join(missing)}. The model reads {', '.join(needed)}."
+            )
+
+    def _on_our_clock(self, time: pl.Series) -> pl.Series:
+        timetable = self.predictor.timetable
+        if timetable.dates or time.dtype == pl.Date:
+            if not (timetable.dates and time.dtype == pl.Date) and (
+                self.predictor.problem.intraday or time.dt.date().is_duplicated().any()
+            ):
+                raise InputError(
+                    "One of the model and the new data has a row a day, and the other has several. "
+                    "Give rows of the same frequency."
+                )
+            return time.dt.date()
+        if getattr(time.dtype, "time_zone", None) and timetable.zone:
+            return time
+        return time.dt.replace_time_zone(timetable.zone, ambiguous="earliest")
+
+    def _joined(self, block: Block) -> Block:
+        """A related file is read again whenever it has changed."""
+        join = self.predictor.join
+        if not (join.names or self._related):
+            return block
+        paths = [Path(each) for each in self._related if isinstance(each, str | Path)]
+        stamps = [path.stat().st_mtime_ns for path in paths if path.is_file()]
+        if stamps != self._stamps:
+            self._sources, self._stamps = join.sources(read_related(self._related)), stamps
+        return join.added(block, self._sources)

@@ -1,0 +1,104 @@
+"""`load`: a saved model that goes on from where its study stopped."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lobforecast.api.feed import Feed
+from lobforecast.api.reading import read_options
+from lobforecast.data import read
+from lobforecast.evaluate.block import Block
+from lobforecast.evaluate.predictor import Forecasts, Predictor
+from lobforecast.plugin import InputError, ReadOptions, export_state
+from lobforecast.store.model import Label, load_model, save_model
+
+# These say what the model's numbers mean. The other read options describe one file.
+_LASTING = ("adjusted", "extended_hours", "every", "target", "open_end")
+
+
+class LiveModel:
+    """Each row that it is given moves it on, in memory; `save` keeps that."""
+
+    def __init__(self, predictor: Predictor, label: Label, related: Any = ()) -> None:
+        self.predictor = predictor
+        self.label = label
+        self.feed = Feed(predictor, ReadOptions(), related)
+        self.skipped = 0
+        """How many rows were passed over because it had seen their time already."""
+        self.notes: tuple[str, ...] = ()
+        """How the last data was read and cleaned."""
+
+    @property
+    def study(self) -> dict[str, Any]:
+        """What its study found: target, steps, winner, holdout scores, verdict and coverage."""
+        return self.label.study
+
+    def predict(self, data: Any = None, **options: Any) -> pl.DataFrame:
+        """The forecast after the last row it has seen, or one after each new row of `data`.
+
+        The columns are `row`, `time`, `step`, `forecast`, `lower` and `upper`.
+        """
+        if data is None:
+            return self.frame(self.predictor.last)
+        return self.frame(self.advance(self.read(data, options)))
+
+    def update(self, row: Mapping[str, Any]) -> Forecasts | None:
+        """The forecast after one event, as arrays of 1 x steps; None if the row is not new."""
+        return self.advance(self.feed.from_events([self.feed.event(row)]))
+
+    def save(self, path: str | Path) -> None:
+        """Write it to a new folder, or over a saved model."""
+        states = [export_state(pipeline) for pipeline in self.predictor.pipelines]
+        save_model(Path(path).expanduser(), self.predictor, states, self.label)
+
+    def read(self, data: Any, options: Mapping[str, Any]) -> Block:
+        """As its study's data was read; if that fails, as a file of its own would be."""
+        saved = {k: v for k, v in self.label.reading.items() if k not in ("start", "end")}
+        try:
+            table = read(data, read_options(saved | dict(options)))
+        except InputError:
+            lasting = {name: value for name, value in saved.items() if name in _LASTING}
+            table = read(data, read_options(lasting | dict(options)))
+        self.notes = table.notes
+        return self.feed.from_table(table)
+
+    def advance(self, block: Block) -> Forecasts | None:
+        fresh = self.predictor.fresh(block)
+        self.skipped += len(block) - len(fresh)
+        taken = self.predictor.take(fresh)
+        return None if taken is None else self.predictor.forecast(taken)
+
+    def frame(self, forecasts: Forecasts | None) -> pl.DataFrame:
+        shown = forecasts or self.predictor.last
+        assert shown is not None  # a study always leaves one
+        frame = shown.frame(self.predictor.timetable)
+        return frame if forecasts else frame.clear()
+
+    def __repr__(self) -> str:
+        members = " + ".join(member["model"] for member in self.study["winner"])
+        return f"<LiveModel of {self.study['data']['name']} {self.study['target']}: {members}>"
+
+
+def load(path: str | Path, *, level: float | None = None, related: Any = ()) -> LiveModel:
+    """Open a study's `model/`. This runs no code from it.
+
+    `level` sets another coverage for the intervals; `related` gives the series of `--with`.
+    """
+    predictor, label = load_model(Path(path).expanduser())
+    if level is not None:
+        predictor.set_level(level)
+    return LiveModel(predictor, label, related)
+
+
+def predict(
+    model: str | Path,
+    data: Any = None,
+    *,
+    level: float | None = None,
+    related: Any = (),
+    **options: Any,
+) -> pl.DataFrame:
+    """`load(model).predict(data)`. The saved model is not changed."""
+    return load(model, level=level, related=related).predict(data, **options)

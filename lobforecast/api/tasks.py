@@ -1,0 +1,39 @@
+"""From a call's keywords to its tables and their tasks."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from lobforecast.api.reading import read_options
+from lobforecast.data import read, read_many
+from lobforecast.evaluate.intervals import checked_level
+from lobforecast.evaluate.options import TaskOptions
+from lobforecast.evaluate.steps import duration
+from lobforecast.evaluate.task import Task, make_task
+from lobforecast.plugin import InputError, ReadOptions, Table
+
+
+def read_tasks(
+    data: Any, keywords: Mapping[str, Any]
+) -> tuple[dict[str, Table | InputError], Callable[[Table], Task], ReadOptions]:
+    """The data's tables, what makes a task of one, and how they were read."""
+    own = [field.name for field in fields(TaskOptions)]
+    reading = read_options(keywords, own)
+    options = task_options({name: keywords[name] for name in own if name in keywords})
+    related = read_related(options.related)
+    return read_many(data, reading), lambda table: make_task(table, options, related), reading
+
+
+def task_options(keywords: Mapping[str, Any]) -> TaskOptions:
+    options = TaskOptions(**keywords)
+    if not (math.isfinite(options.fee) and options.fee >= 0):
+        raise InputError("--fee is in basis points, and cannot be negative.")
+    if options.refit_every is not None and options.refit_every < 1:
+        raise InputError("--refit-every is a number of rows, from 1 up.")
+    duration(options.latency, "--latency")
+    return replace(options, level=checked_level(options.level))
+
+
+def read_related(related: Any) -> list[Table]:
+    return [read(each) for each in (related if isinstance(related, list | tuple) else [related])]

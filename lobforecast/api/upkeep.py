@@ -1,0 +1,114 @@
+"""`score` and `refit`: does a saved model still work, and the same model on newer data."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lobforecast.api.live import LiveModel, load
+from lobforecast.api.tasks import task_options
+from lobforecast.evaluate.assessment import assess
+from lobforecast.evaluate.intake import Intake
+from lobforecast.evaluate.pipeline import Pipeline
+from lobforecast.evaluate.predictor import blended
+from lobforecast.evaluate.task import MOST_ROWS
+from lobforecast.plugin import InputError
+from lobforecast.store.findings import findings
+from lobforecast.store.folder import claim
+
+_FEWEST_ROWS = 30  # beyond the largest step
+
+
+def score(
+    model: str | Path,
+    data: Any,
+    *,
+    related: Any = (),
+    fee: float = 0.0,
+    latency: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Skill, verdict and coverage on the rows that the model has not seen, and what was `promised`.
+
+    The keys are those of a study's summary, with `holdout` standing for the new rows.
+    """
+    live = load(model, related=related)
+    predictor = live.predictor
+    costs = task_options({"fee": fee, "latency": latency})
+    block = predictor.fresh(live.read(data, options))
+    taken = predictor.take(block)
+    assessment = taken and assess(predictor.problem, taken, predictor.forecast(taken))
+    if not assessment or not len(assessment.origins):
+        seen = "" if predictor.last_time is None else f" after {_last_seen(load(model))}"
+        raise InputError(
+            f"The data has {len(block):,} new rows{seen}, too few to score a forecast "
+            f"{predictor.problem.steps[-1]} ahead. Give later rows."
+        )
+    return {
+        **{name: live.study[name] for name in ("target", "steps", "nowcast", "baseline", "winner")},
+        "rows": len(block),
+        **findings(assessment, predictor, costs),
+        "promised": live.study,
+        "notes": [*live.notes, *assessment.notes],
+    }
+
+
+def refit(
+    model: str | Path,
+    data: Any,
+    *,
+    out: str | Path | None = None,
+    related: Any = (),
+    **options: Any,
+) -> Path:
+    """Fit the same members, with the same weights, on `data` alone. Returns the new folder."""
+    live = load(model, related=related)
+    old, problem = live.predictor, live.predictor.problem
+    block = live.read(data, options)
+    target = old.intake.target
+    intake = Intake(
+        target if isinstance(target, str) else type(target)(), problem.spacing, old.intake.known
+    )
+    taken = intake.take(block)
+    if taken is None or len(taken.rows) < min(problem.rows, problem.reach + _FEWEST_ROWS):
+        raise InputError(
+            f"{len(block):,} rows are too few to refit on. Give the old rows and the new."
+        )
+    taken = intake.rebased(taken, len(taken.rows) - 1)
+    # The old model's errors on the new rows are the latest honest ones, so they set the intervals.
+    live.advance(block)
+    intervals = copy.deepcopy(old.intervals)
+    intervals.restart(1 / old.last_factor)
+
+    history = taken.rows[-MOST_ROWS:]
+    problem = replace(problem, rows=len(history))
+    pipelines = [Pipeline(each.head.spec, problem, each.head.seed) for each in old.pipelines]
+    base, *members = (pipeline.fit(history)[None] for pipeline in pipelines)
+    last_time = None if block.time is None else block.time[np.isfinite(block.price)][-1]
+    new = replace(
+        old,
+        problem=problem,
+        intake=intake,
+        intervals=intervals,
+        pipelines=pipelines,
+        last_time=last_time,
+    )
+    last, blend = taken[-1:], blended(base, old.weights, members)
+    new.issue(last, blend, base, intervals.update(last.rows, blend))
+
+    marker = ".claimed"
+    path = claim(
+        None if out is None else Path(out).expanduser(),
+        f"{live.study['data']['name']}-refit",
+        marker,
+    )
+    (path / marker).unlink()
+    LiveModel(new, live.label, related).save(path)
+    return path
+
+
+def _last_seen(model: LiveModel) -> str:
+    predictor = model.predictor
+    return str(predictor.timetable.column(np.array([predictor.last_time])).item())

@@ -1,0 +1,53 @@
+"""A table's rows as plain arrays, which are quicker than a frame when there is only one."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lobforecast.plugin import Index, Stateful, Vector
+from lobforecast.plugin.rows import Times
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DAILY = 20 * 3600.0
+"""Seconds between rows from which they are not intraday."""
+
+
+@dataclass(frozen=True)
+class Block(Stateful):
+    columns: dict[str, Vector]
+    time: Times | None
+
+    @classmethod
+    def of(cls, frame: "pl.DataFrame") -> "Block":
+        columns = {name: frame[name].to_numpy() for name in frame.columns if name != "time"}
+        if "time" not in frame.columns:
+            return cls(columns, None)
+        return cls(columns, frame["time"].to_numpy().astype("datetime64[ns]", copy=False))
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, key: slice | Index) -> "Block":
+        time = None if self.time is None else self.time[key]
+        return Block({name: column[key] for name, column in self.columns.items()}, time)
+
+    def joined(self, new: "Block") -> "Block":
+        columns = {k: np.concatenate([old, new.columns[k]]) for k, old in self.columns.items()}
+        timed = self.time is not None and new.time is not None
+        return Block(columns, np.concatenate([self.time, new.time]) if timed else None)
+
+    @property
+    def price(self) -> Vector:
+        """The close, or else the mid."""
+        columns = self.columns
+        return columns["close"] if "close" in columns else (columns["bid"] + columns["ask"]) / 2
+
+    @property
+    def spacing(self) -> float | None:
+        """Median seconds between rows."""
+        if self.time is None or len(self.time) < 2:
+            return None
+        return float(np.median(np.diff(self.time) / np.timedelta64(1, "s")))

@@ -1,0 +1,154 @@
+"""A saved model: `model.json`, and one archive of arrays and JSON that it names. No pickle."""
+
+import hashlib
+import io
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from lobforecast.evaluate.predictor import Predictor
+from lobforecast.plugin import InputError, State, export_state, restore_state
+from lobforecast.plugin.state import label_of
+from lobforecast.registry import registry
+from lobforecast.store.folder import write
+
+FORMAT = 1
+MANIFEST = "model.json"
+_PROMISED = (
+    *("data", "rows", "target", "steps", "known", "nowcast", "baseline", "winner"),
+    *("origins", "holdout", "verdict", "p_value", "interval"),
+)
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a model carries beside its state."""
+
+    study: dict[str, Any]
+    """What its study found."""
+    reading: dict[str, Any]
+    """The options that its data was read with."""
+
+
+def save_model(path: Path, predictor: Predictor, pipelines: Sequence[State], label: Label) -> None:
+    """A reader finds the old model or the new one, never a part of either."""
+    states = [export_state(replace(predictor, pipelines=[])), *pipelines]
+    trees = [state.tree for state in states]
+    arrays = {f"{i}.{k}": v for i, state in enumerate(states) for k, v in state.arrays.items()}
+    archive = io.BytesIO()
+    text = np.frombuffer(json.dumps(trees, allow_nan=False).encode(), np.uint8)
+    np.savez(archive, trees=text, allow_pickle=False, **arrays)
+    digest = hashlib.sha256(archive.getbuffer()).hexdigest()
+    installed = {label_of(plugin): plugin for plugin in registry().packages}
+    manifest = {
+        "format": FORMAT,
+        "lobforecast": version("lobforecast"),
+        "plugins": [
+            {
+                "class": name,
+                "role": plugin.role,
+                "name": plugin.name,
+                "package": registry().packages[plugin],
+            }
+            for name in sorted(set(_classes(trees)))
+            if (plugin := installed.get(name))
+        ],
+        "sha256": digest,
+        "study": {name: label.study[name] for name in _PROMISED},
+        "reading": label.reading,
+    }
+    check_destination(path)
+    try:
+        if (path / MANIFEST).exists():
+            with FileLock(path / ".lock"):
+                _write(path, archive, manifest)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+                (whole := Path(scratch, "model")).mkdir()
+                _write(whole, archive, manifest)
+                whole.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot save the model to {path}: {error.strerror}.") from None
+
+
+def check_destination(path: Path) -> None:
+    if path.exists() and not (path / MANIFEST).exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not a saved model. Name a new folder.")
+
+
+def load_model(path: Path) -> tuple[Predictor, Label]:
+    """From a model's folder, or its study's."""
+    if (path / "model" / MANIFEST).exists():
+        path = path / "model"
+    if not (path / MANIFEST).is_file():
+        raise InputError(f"There is no saved model in {path}. Name the model/ folder of a study.")
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        _check(path, manifest)
+        content = (path / _archive_name(manifest)).read_bytes()
+        if hashlib.sha256(content).hexdigest() != manifest["sha256"]:
+            raise ValueError("its state does not match its checksum")
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            trees = json.loads(archive["trees"].tobytes())
+            arrays: list[dict[str, np.ndarray]] = [{} for _ in trees]
+            for key in set(archive.files) - {"trees"}:
+                part, _, name = key.partition(".")
+                arrays[int(part)][name] = archive[key]
+        predictor, *pipelines = map(restore_state, map(State, trees, arrays))
+        label = Label({name: manifest["study"][name] for name in _PROMISED}, manifest["reading"])
+        return replace(predictor, pipelines=pipelines), label
+    except InputError:
+        raise
+    except Exception as error:
+        why = f"{error.filename} is missing" if isinstance(error, FileNotFoundError) else error
+        raise InputError(
+            f"The model in {path} is damaged ({why}). Restore it from a copy, or tune again."
+        ) from error
+
+
+def _check(path: Path, manifest: dict[str, Any]) -> None:
+    if manifest["format"] > FORMAT:
+        raise InputError(
+            f"The model in {path} has format {manifest['format']}, from lobforecast "
+            f"{manifest['lobforecast']}, and this one reads up to {FORMAT}. Upgrade lobforecast."
+        )
+    for needed in manifest["plugins"]:
+        plugin = registry().plugins[needed["role"]].get(needed["name"])
+        what = f"The model in {path} uses the {needed['role']} '{needed['name']}'"
+        if plugin is None or label_of(plugin) != needed["class"]:
+            raise InputError(f"{what} of {needed['package']}, which is not installed. Install it.")
+        if missing := plugin.unavailable():
+            raise InputError(f"{what}, which {missing}")
+
+
+def _write(folder: Path, archive: io.BytesIO, manifest: dict[str, Any]) -> None:
+    name = _archive_name(manifest)
+    write(folder / name, archive.getvalue())
+    write(folder / MANIFEST, manifest)
+    for old in folder.glob("state-*.npz"):
+        if old.name != name:
+            old.unlink()
+
+
+def _archive_name(manifest: dict[str, Any]) -> str:
+    return f"state-{int(manifest['sha256'][:12], 16):012x}.npz"
+
+
+def _classes(tree: Any) -> Iterator[str]:
+    match tree:
+        case {"class": str(name)}:
+            yield name
+        case {"object": [name, attributes]}:
+            yield name
+            yield from _classes(attributes)
+        case dict() | list():
+            for each in tree.values() if isinstance(tree, dict) else tree:
+                yield from _classes(each)
