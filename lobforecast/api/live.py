@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from lobforecast import registry
 from lobforecast.api.feed import Feed
 from lobforecast.api.reading import read_options
 from lobforecast.data import read
@@ -81,24 +82,28 @@ class LiveModel:
         return f"<LiveModel of {self.study['data']['name']} {self.study['target']}: {members}>"
 
 
-def load(path: str | Path, *, level: float | None = None, related: Any = ()) -> LiveModel:
+def load(
+    path: str | Path, *, level: float | None = None, related: Any = (), plugin: Any = ()
+) -> LiveModel:
     """Open a study's `model/`. This runs no code from it.
 
-    `level` sets another coverage for the intervals; `related` gives the series of `--with`.
+    `level` sets another coverage for the intervals; `related` gives the series of `--with`;
+    `plugin` names the Python files whose plugins the model uses.
     """
+    if plugin:
+        registry.load_files(plugin)
     predictor, label = load_model(Path(path).expanduser())
     if level is not None:
         predictor.set_level(level)
     return LiveModel(predictor, label, related)
 
 
-def predict(
-    model: str | Path,
-    data: Any = None,
-    *,
-    level: float | None = None,
-    related: Any = (),
-    **options: Any,
-) -> pl.DataFrame:
-    """`load(model).predict(data)`. The saved model is not changed."""
-    return load(model, level=level, related=related).predict(data, **options)
+def predict(model: str | Path, data: Any = None, **options: Any) -> pl.DataFrame:
+    """`load(model).predict(data)`, with the keywords of both. The saved model is not changed."""
+    return load_with(model, options).predict(data, **options)
+
+
+def load_with(model: str | Path, options: dict[str, Any]) -> LiveModel:
+    """Takes the keywords of `load` out of `options`."""
+    own = [name for name in ("level", "related", "plugin") if name in options]
+    return load(model, **{name: options.pop(name) for name in own})

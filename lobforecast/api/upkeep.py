@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lobforecast.api.live import LiveModel, load
+from lobforecast.api.live import LiveModel, load_with
 from lobforecast.api.tasks import task_options
 from lobforecast.evaluate.assessment import assess
 from lobforecast.evaluate.intake import Intake
@@ -25,7 +25,6 @@ def score(
     model: str | Path,
     data: Any,
     *,
-    related: Any = (),
     fee: float = 0.0,
     latency: str | None = None,
     **options: Any,
@@ -34,14 +33,17 @@ def score(
 
     The keys are those of a study's summary, with `holdout` standing for the new rows.
     """
-    live = load(model, related=related)
+    live = load_with(model, options)
     predictor = live.predictor
     costs = task_options({"fee": fee, "latency": latency})
+    last_seen = predictor.last_time
     block = predictor.fresh(live.read(data, options))
     taken = predictor.take(block)
     assessment = taken and assess(predictor.problem, taken, predictor.forecast(taken))
     if not assessment or not len(assessment.origins):
-        seen = "" if predictor.last_time is None else f" after {_last_seen(load(model))}"
+        seen = ""
+        if last_seen is not None:
+            seen = f" after {predictor.timetable.column(np.array([last_seen])).item()}"
         raise InputError(
             f"The data has {len(block):,} new rows{seen}, too few to score a forecast "
             f"{predictor.problem.steps[-1]} ahead. Give later rows."
@@ -60,11 +62,10 @@ def refit(
     data: Any,
     *,
     out: str | Path | None = None,
-    related: Any = (),
     **options: Any,
 ) -> Path:
     """Fit the same members, with the same weights, on `data` alone. Returns the new folder."""
-    live = load(model, related=related)
+    live = load_with(model, options)
     old, problem = live.predictor, live.predictor.problem
     block = live.read(data, options)
     target = old.intake.target
@@ -105,10 +106,5 @@ def refit(
         marker,
     )
     (path / marker).unlink()
-    LiveModel(new, live.label, related).save(path)
+    LiveModel(new, live.label).save(path)
     return path
-
-
-def _last_seen(model: LiveModel) -> str:
-    predictor = model.predictor
-    return str(predictor.timetable.column(np.array([predictor.last_time])).item())

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 Model = Annotated[
     Path, Argument(metavar="MODEL_DIR", help="A study's model/ folder, or the study.")
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE", help="A Python file that the model's plugins are in."),
+]
 
 
 class Format(StrEnum):
@@ -28,11 +32,17 @@ class Format(StrEnum):
 
 
 @o.with_options(TaskOptions, ReadOptions, only=("level", "related"))
-def predict(model: Model, dataset: o.Dataset = None, data: o.Data = None, **options: Any) -> None:
+def predict(
+    model: Model,
+    dataset: o.Dataset = None,
+    data: o.Data = None,
+    plugin: Plugins = None,
+    **options: Any,
+) -> None:
     """Print the forecast after the model's last row, or one for each new row, as CSV."""
     from lobforecast.data.writing import as_csv
 
-    options = o.given(options)
+    options = o.given(options | {"plugin": plugin})
     live = _load(model, options)
     sys.stdout.write(
         as_csv(live.predict(o.source(dataset, data) if dataset or data else None, **options))
@@ -53,10 +63,11 @@ def stream(
     checkpoint_seconds: Annotated[
         float, Option(metavar="S", help="Seconds between checkpoints.")
     ] = 60.0,
+    plugin: Plugins = None,
     **options: Any,
 ) -> None:
     """Forecast after each line of CSV or JSON on standard input."""
-    live = _load(model, o.given(options))
+    live = _load(model, o.given(options | {"plugin": plugin}))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lobforecast.stream(
         live,
@@ -75,6 +86,7 @@ def score(
     dataset: o.Dataset = None,
     data: o.Data = None,
     as_json: o.Json = False,
+    plugin: Plugins = None,
     **options: Any,
 ) -> None:
     """Check a saved model on new rows, against what its study promised."""
@@ -82,7 +94,7 @@ def score(
 
     from lobforecast.report.terminal import show_score
 
-    found = lobforecast.score(model, o.source(dataset, data), **o.given(options))
+    found = lobforecast.score(model, o.source(dataset, data), plugin=plugin, **o.given(options))
     if as_json:
         return print(json.dumps(found, indent=2))
     _notes(found["notes"])
@@ -91,17 +103,24 @@ def score(
 
 @o.with_options(TaskOptions, ReadOptions, only=("related",))
 def refit(
-    model: Model, dataset: o.Dataset = None, data: o.Data = None, out: o.Out = None, **options: Any
+    model: Model,
+    dataset: o.Dataset = None,
+    data: o.Data = None,
+    out: o.Out = None,
+    plugin: Plugins = None,
+    **options: Any,
 ) -> None:
     """Retrain a saved model on newer data, without a search, into a new folder."""
-    path = lobforecast.refit(model, o.source(dataset, data), out=out, **o.given(options))
+    path = lobforecast.refit(
+        model, o.source(dataset, data), out=out, plugin=plugin, **o.given(options)
+    )
     print(f"The refitted model is in {path}")
 
 
 def _load(model: Path, options: dict[str, Any]) -> "LiveModel":
-    live = lobforecast.load(
-        model, level=options.pop("level", None), related=options.pop("related", ())
-    )
+    from lobforecast.api.live import load_with
+
+    live = load_with(model, options)
     if known := live.study["known"]:
         _notes([f"These are nowcasts: each is given {', '.join(known)} of the row it predicts."])
     return live

@@ -68,6 +68,10 @@ class Feature(Plugin):
     def transform(self, rows: Rows) -> Matrix:
         """One output row for each input row, going on from the last call. NaN means unknown."""
 
+    def labels(self) -> list[str]:
+        """Its columns' names for the report, asked after a `transform`. Else they are numbered."""
+        return []
+
 
 class Selector(Plugin):
     role = "selector"

@@ -3,7 +3,7 @@
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from lobforecast.evaluate.audit import Leak, audit
 from lobforecast.evaluate.folds import Fold
 from lobforecast.evaluate.head import Head
+from lobforecast.evaluate.importance import importance
 from lobforecast.evaluate.inputs import Inputs, feature_block
 from lobforecast.evaluate.mirror import mirrored
 from lobforecast.evaluate.pipeline import Pipeline
@@ -47,6 +48,7 @@ class FinalResult:
     details: Details
     state: State | str
     """The pipeline after the last row, or why it cannot be exported."""
+    importance: dict[str, float] = field(default_factory=dict)
 
 
 class Bench:
@@ -104,9 +106,9 @@ class Bench:
             spec = replace(spec, refit_every=self.refit_every, window=spec.window or MOST_ROWS)
         pipeline = self._pipeline(spec)
         first = pipeline.fit(self.rows, deadline)
-        details = pipeline.details()
+        details, leans_on = pipeline.details(), importance(pipeline, self.rows)
         forecasts = np.vstack([first, pipeline.forecast(holdout)])
-        return FinalResult(forecasts, details, _exported(pipeline))
+        return FinalResult(forecasts, details, _exported(pipeline), leans_on)
 
     def refit(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit up to the last row."""

@@ -25,6 +25,8 @@ class Member:
     weight: float
     details: Details
     """From the fit that forecast the holdout."""
+    importance: dict[str, float]
+    """Each feature column's share, largest first; empty where the model cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Outcome:
 
 def conclude(ledger: Ledger, finished: Finished) -> Outcome:
     task, baseline, contenders = ledger.task, ledger.baseline, ledger.contenders
-    notes = list(ledger.notes)
+    notes, scored = list(ledger.notes), finished.holdout
     weights = dict(finished.choice.weights)
     for trial, why in finished.lost.items():
         weights[baseline] = weights.get(baseline, 0.0) + weights.pop(trial)
@@ -62,7 +64,7 @@ def conclude(ledger: Ledger, finished: Finished) -> Outcome:
         return blended(base, predictor.weights, others), base
 
     taken = task.taken[task.split - 1 : task.settled]
-    forecast, base = blend(finished.holdout, slice(None))
+    forecast, base = blend(scored, slice(None))
     if task.settled == len(task.rows):  # then the last row's forecast is not scored, but the next
         forecast[-1:], base[-1:] = blend(finished.refits, slice(-1, None))
     issued = predictor.issue(
@@ -79,7 +81,7 @@ def conclude(ledger: Ledger, finished: Finished) -> Outcome:
         seed=ledger.seed,
         trials=ledger.trials,
         baseline=baseline,
-        winner=[Member(t, weight, finished.holdout[t].details) for t, weight in weights.items()],
+        winner=[Member(t, w, scored[t].details, scored[t].importance) for t, w in weights.items()],
         validation=score(validation, ledger.actual, contenders.forecasts[baseline]),
         holdout=holdout,
         predictor=predictor,

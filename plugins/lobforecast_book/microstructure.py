@@ -37,6 +37,12 @@ class Microstructure(Feature):
         )
         return kernels.describe(book, clock, rows.day.copy(), self.has, *self.memory)
 
+    def labels(self) -> list[str]:
+        from lobforecast_book.labels import labels
+
+        sizes, times, messages = self.has
+        return labels(sizes, times, messages, levels=len(self.reads) // 4 - 1)
+
     def _begin(self, rows: Rows) -> None:
         self.reads = [*_LEVEL, *_MESSAGE]
         for level in range(2, _MOST_LEVELS + 1):

@@ -27,3 +27,9 @@ class Calendar(Feature):
             angle = 2 * np.pi * ((rows.time - start) / length)
             columns += [np.sin(angle), np.cos(angle)]
         return np.column_stack(columns)
+
+    def labels(self) -> list[str]:
+        waves = [
+            f"time of {unit} ({f})" for unit in ("day", "month", "year") for f in ("sin", "cos")
+        ]
+        return ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", *waves]

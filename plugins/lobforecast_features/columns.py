@@ -17,7 +17,10 @@ from lobforecast.plugin import (
 
 
 class Columns(Feature):
-    """Each of your own columns: its value, its last change and its gap to its recent mean."""
+    """Your own columns: each one's value, recent changes and gap to its mean.
+
+    A column that `--known` moved up is also measured against the target.
+    """
 
     name = "columns"
     levels: bool = param(True, "Whether the raw values are inputs too.", search=[False, True])
@@ -28,17 +31,26 @@ class Columns(Feature):
 
     def setup(self) -> None:
         self.memories: dict[str, tuple[Window, Ewma, TypicalChange]] = {}
+        self.unit = TypicalChange()
 
     def transform(self, rows: Rows) -> Matrix:
-        columns = []
+        columns, unit = {}, self.unit.update(rows.target)
         for name in extra_columns(rows.columns):
             if name not in self.memories:
-                self.memories[name] = Window(2), Ewma(10), TypicalChange()
-            pair, mean, typical = self.memories[name]
+                self.memories[name] = Window(3), Ewma(10), TypicalChange()
+            recent, mean, typical = self.memories[name]
             values = rows[name]
-            unit = typical.update(values)
-            columns.append(ratio(np.diff(pair.update(values))[:, 0], unit))
-            columns.append(ratio(values - mean.update(values)[:, 0], unit))
-            if self.levels:
-                columns.append(values)
-        return np.column_stack(columns or [np.zeros(len(rows))])
+            own = typical.update(values)
+            before, last = np.diff(recent.update(values)).T
+            columns[f"{name}, last change"] = ratio(last, own)
+            columns[f"{name}, change before"] = ratio(before, own)
+            columns[f"{name}, gap to its mean"] = ratio(values - mean.update(values)[:, 0], own)
+            if name.startswith("known_"):
+                columns[f"{name}, gap to the target"] = ratio(values - rows.target, unit)
+            elif self.levels and not name.startswith("with_"):  # a price's level tells nothing
+                columns[name] = values
+        self.names = list(columns)
+        return np.column_stack([*columns.values()] or [np.zeros(len(rows))])
+
+    def labels(self) -> list[str]:
+        return self.names

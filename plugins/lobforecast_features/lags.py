@@ -32,3 +32,6 @@ class Lags(Feature):
     def transform(self, rows: Rows) -> Matrix:
         changes = np.diff(self.recent.update(rows.target))[:, ::-1]
         return ratio(changes, self.unit.update(rows.target)[:, None])
+
+    def labels(self) -> list[str]:
+        return ["last change", *(f"change {lag} back" for lag in range(1, self.count))]

@@ -46,3 +46,7 @@ class Rolling(Feature):
             columns += [ratio(size, unit) for size in (gap.mean(axis=1), gap[:, 0], volatility)]
             columns.append(ratio(gap.max(axis=1), np.ptp(gap, axis=1)))
         return np.column_stack(columns)
+
+    def labels(self) -> list[str]:
+        statistics = ("gap to the mean", "net change", "volatility", "place in the range")
+        return [f"{each}, {times * self.span} rows" for times in (1, 4, 12) for each in statistics]

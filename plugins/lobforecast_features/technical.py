@@ -55,25 +55,31 @@ class Technical(Feature):
         fast, slow = self.trend.update(close).T
         gaps = close[:, None] - closes
 
-        columns = [
-            ratio(_mean(self.gain, change.clip(0)), _mean(self.move, np.abs(change))),
-            ratio(fast - slow, unit),
-            ratio(fast - slow - _mean(self.signal, fast - slow), unit),
-            ratio(gaps.mean(axis=1), gaps.std(axis=1)),
-            ratio(close - lowest, highest - lowest),
-        ]
+        columns = {
+            "RSI": ratio(_mean(self.gain, change.clip(0)), _mean(self.move, np.abs(change))),
+            "MACD": ratio(fast - slow, unit),
+            "MACD histogram": ratio(fast - slow - _mean(self.signal, fast - slow), unit),
+            "Bollinger %b": ratio(gaps.mean(axis=1), gaps.std(axis=1)),
+            "stochastic %K": ratio(close - lowest, highest - lowest),
+        }
         if "high" in rows and "low" in rows:
             true_range = np.maximum(high, closes[:, -2]) - np.minimum(low, closes[:, -2])
             average = _mean(self.true_range, true_range)
-            columns += [ratio(average, unit), ratio(true_range, average)]
-            columns.append(ratio(close - low, high - low))
+            columns["ATR"] = ratio(average, unit)
+            columns["true range"] = ratio(true_range, average)
+            columns["close within the bar"] = ratio(close - low, high - low)
         if "open" in rows:
-            columns.append(ratio(close - rows["open"], unit))
+            columns["close - open"] = ratio(close - rows["open"], unit)
         if "volume" in rows:
             usual = _mean(self.volume, rows["volume"])
-            columns.append(np.arcsinh(ratio(rows["volume"], usual)))
-            columns.append(ratio(_mean(self.flow, np.sign(change) * rows["volume"]), usual))
-        return np.column_stack(columns)
+            flow = _mean(self.flow, np.sign(change) * rows["volume"])
+            columns["volume"] = np.arcsinh(ratio(rows["volume"], usual))
+            columns["on-balance volume"] = ratio(flow, usual)
+        self.names = list(columns)
+        return np.column_stack(list(columns.values()))
+
+    def labels(self) -> list[str]:
+        return self.names
 
 
 def _mean(ewma: Ewma, values: Vector) -> Vector:

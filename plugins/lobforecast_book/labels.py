@@ -1,0 +1,51 @@
+"""The names of `microstructure`'s columns, in the order that its kernels write them."""
+
+from lobforecast_book.queue import RATES
+
+
+def labels(sizes: bool, times: bool, messages: bool, levels: int) -> list[str]:
+    names = []
+    for side in ("bid", "ask"):
+        own = [
+            *_back("move", 4),
+            *_back("non-zero move", 3),
+            *_means("activity", RATES[:3]),
+            *_means("direction", RATES[:3]),
+            *_means("gap to its mean", RATES),
+            *(f"gap to displaced quote {level}" for level in (1, 2, 3)),
+            *("age", "events since it changed", "displaced quote's age", "origin"),
+        ]
+        if sizes:
+            own += [*_back("size change", 3), "size", "displaced size", "last order", "orders"]
+            own += ["size over its mean", "round lot", "loss if pulled"]
+        names += [f"{side} {name}" for name in own]
+    names += [*_means("order flow", RATES), *_means("volatility", RATES[1:])]
+    names += [*_means("imbalance", RATES[1:3]), "spread", "mid move", "imbalance", "micro-price"]
+    names += [*_means("spread over its mean", RATES[1::2]), *_means("mid over its mean", RATES)]
+    for habit in ("book", "event at this price", "event of this size"):
+        names += [f"move after the same {habit}", f"repeats of the same {habit}"]
+    if times:
+        names += [*_back("time gap", 3), *_means("pace", RATES[:3])]
+        ages = ("age in seconds", "seconds since it changed", "displaced quote's seconds")
+        names += [f"{side} {age}" for side in ("bid", "ask") for age in ages]
+        names += ["events at this instant", "part of the second"]
+    if messages:
+        names += [
+            *_back("message", 3),
+            *_means("trades", RATES),
+            *_means("hidden trades", RATES[:3]),
+        ]
+        names += ["new order", "cancellation", "trade", "hidden trade", "order size", "order price"]
+        names += ["last trade's price", "last hidden trade's price", "last trade's side"]
+    for level in range(2, levels + 1):
+        deeper = ["imbalance", "bid gap", "ask gap"] + ["bid size", "ask size"] * (level < 4)
+        names += [f"level {level} {name}" for name in deeper]
+    return names
+
+
+def _back(name: str, count: int) -> list[str]:
+    return [f"last {name}", *(f"{name} {lag} back" for lag in range(1, count))]
+
+
+def _means(name: str, rates: tuple[float, ...]) -> list[str]:
+    return [f"{name}, {round(1 / rate)} events" for rate in rates]
