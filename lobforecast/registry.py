@@ -1,9 +1,16 @@
-"""The installed plugins, by role and name."""
+"""The installed plugins, and those of the user's own files, by role and name."""
 
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import entry_points
-from typing import TypeVar, cast
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
 
 import pluggy
 
@@ -11,6 +18,7 @@ from lobforecast.plugin import InputError, Plugin, hooks, unknown
 
 ROLES = ("model", "feature", "selector", "target", "reader", "dataset")
 P = TypeVar("P", bound=Plugin)
+_NAME = re.compile(r"\w[\w+-]*")  # commas, full stops and colons all mean something in options
 
 
 @dataclass
@@ -19,9 +27,15 @@ class Registry:
         default_factory=lambda: {role: {} for role in ROLES}
     )
     packages: dict[type[Plugin], str] = field(default_factory=dict)
-    """The distribution that each plugin came from."""
-    skipped: list[str] = field(default_factory=list)
-    """What could not be loaded, and why."""
+    """The distribution that each installed plugin came from."""
+    files: dict[type[Plugin], Path] = field(default_factory=dict)
+    """The file that each of the others came from."""
+    faults: list[tuple[str, str]] = field(default_factory=list)
+    """Each distribution with something that could not be loaded, and why."""
+
+    @property
+    def skipped(self) -> list[str]:
+        return [note for _, note in self.faults]
 
     def all(self, base: type[P]) -> dict[str, type[P]]:
         """Every plugin in the role of `base`, sorted by name."""
@@ -30,24 +44,43 @@ class Registry:
     def get(self, base: type[P], name: str | type[P]) -> type[P]:
         """The plugin called `name`, in any letter case; a class stands for itself."""
         if isinstance(name, type) and issubclass(name, base):
+            if flaw := _flaw(name):
+                raise InputError(f"Cannot use the class {name.__name__}: {flaw}")
             return name
+        if not isinstance(name, str):
+            raise InputError(
+                f"Expected the name of a {base.role}, or a subclass of {base.__name__} (the class "
+                f"itself, not an instance), but got {name!r}."
+            )
         known = self.all(base)
-        found = known.get(str(name)) or known.get(str(name).strip().lower())
+        found = known.get(name) or {k.lower(): v for k, v in known.items()}.get(
+            name.strip().lower()
+        )
         if found is None:
-            raise unknown(base.role, str(name), known)
+            raise InputError(" ".join([str(unknown(base.role, name, known)), *self.skipped]))
         if reason := found.unavailable():
             raise InputError(f"The {base.role} '{found.name}' {reason}")
         return found
 
-    def add(self, plugin: type[Plugin], package: str) -> None:
-        taken = self.plugins[plugin.role].setdefault(plugin.name, plugin)
-        if taken is plugin:
-            self.packages[plugin] = package
+    def origin(self, plugin: type[Plugin]) -> str:
+        """The name of a registered plugin's distribution or file."""
+        return self.files[plugin].name if plugin in self.files else self.packages[plugin]
+
+    def add(self, plugin: Any, package: str) -> None:
+        if self.packages.get(plugin if isinstance(plugin, type) else Plugin) == package:
+            return
+        if flaw := _flaw(plugin) or self.clash(plugin):
+            what = getattr(plugin, "__name__", type(plugin).__name__)
+            self.faults.append((package, f"Skipped {what} of {package}: {flaw}"))
         else:
-            self.skipped.append(
-                f"Skipped the {plugin.role} '{plugin.name}' of {package}: "
-                f"{self.packages[taken]} already has one of that name."
-            )
+            self.plugins[plugin.role][plugin.name] = plugin
+            self.packages[plugin] = package
+
+    def clash(self, plugin: type[Plugin]) -> str:
+        taken = self.plugins[plugin.role].get(plugin.name)
+        if taken is None:
+            return ""
+        return f"{self.origin(taken)} already has a {plugin.role} named '{plugin.name}'. Rename it."
 
 
 @cache
@@ -56,14 +89,103 @@ def registry() -> Registry:
     found = Registry()
     points = [(p.dist.name if p.dist else p.name, p) for p in entry_points(group="lobforecast")]
     for package, point in sorted(points, key=lambda p: (p[0] != "lobforecast", p[0], p[1].name)):
-        manager = pluggy.PluginManager("lobforecast")
-        manager.add_hookspecs(hooks)
         try:
-            manager.register(point.load())
-            manager.check_pending()
-            for plugins in manager.hook.lobforecast_register():
-                for plugin in plugins:
-                    found.add(plugin, package)
-        except Exception as error:
-            found.skipped.append(f"Skipped '{point.value}' of {package}: {error!r}")
+            offered = _offered(point)
+        except (Exception, SystemExit) as error:
+            found.faults.append((package, f"Skipped '{point.value}' of {package}: {_why(error)}"))
+        else:
+            for plugin in offered:
+                found.add(plugin, package)
     return found
+
+
+def load_files(paths: str | Path | Iterable[str | Path] | None) -> list[type[Plugin]]:
+    """Run each Python file, and register the plugin classes that it defines.
+
+    Loading a file again replaces what it defined before.
+    """
+    listed = [paths] if isinstance(paths, str | Path) else paths or ()
+    files = dict.fromkeys(Path(path).expanduser().resolve() for path in listed)
+    return [plugin for path in files for plugin in _load_file(path)]
+
+
+def _offered(point: EntryPoint) -> list[Any]:
+    module = point.load()
+    written = getattr(module, "API_VERSION", hooks.API_VERSION)
+    if written != hooks.API_VERSION:
+        raise InputError(
+            f"it was written for version {written} of the plugin API, and this lobforecast has "
+            f"version {hooks.API_VERSION}. Upgrade the older of the two."
+        )
+    manager = pluggy.PluginManager("lobforecast")
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    manager.check_pending()
+    if not (answers := manager.hook.lobforecast_register()):
+        raise InputError(
+            "it needs a lobforecast_register(), marked @hookimpl, that returns a list."
+        )
+    return [plugin for plugins in answers for plugin in plugins]
+
+
+def _load_file(path: Path) -> list[type[Plugin]]:
+    module, known = _run(path), registry()
+    classes = [
+        each
+        for each in vars(module).values()
+        if isinstance(each, type) and each.__module__ == module.__name__
+    ]
+    own = [each for each in dict.fromkeys(classes) if issubclass(each, Plugin)]
+    bases = {base for each in own for base in each.__mro__[1:]}
+    plugins = [each for each in own if each not in bases or not _flaw(each)]
+    if not plugins and not any(hasattr(each, "get_params") for each in classes):
+        raise InputError(
+            f"{path} defines no plugin. Subclass Model, Feature or Selector of lobforecast.plugin."
+        )
+    for old in [plugin for plugin, file in known.files.items() if file == path]:
+        del known.files[old], known.plugins[old.role][old.name]
+    for plugin in plugins:
+        if flaw := _flaw(plugin) or known.clash(plugin):
+            raise InputError(f"Cannot use {plugin.__name__} of {path}: {flaw}")
+        known.plugins[plugin.role][plugin.name] = plugin
+        known.files[plugin] = path
+    return plugins
+
+
+def _run(path: Path) -> ModuleType:
+    import cloudpickle
+
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Give --plugin the path of a Python file.")
+    # Under __main__, its classes are saved with the labels that a script's or a notebook's have, so
+    # a class can move between the three. Dask, too, takes that name as a sign to send them whole.
+    module = ModuleType(f"__main__.{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the modules beside it, as when it is run
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise InputError(f"Cannot load {path}{''.join(lines[-1:])}: {_why(error)}") from error
+    cloudpickle.register_pickle_by_value(module)
+    return module
+
+
+def _flaw(plugin: Any) -> str:
+    """Why this cannot serve as a plugin, or "" when it can."""
+    if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and hasattr(plugin, "role")):
+        return "it must be a subclass of Model, Feature, Selector, Target, Reader or Dataset."
+    if not isinstance(name := getattr(plugin, "name", None), str) or not _NAME.fullmatch(name):
+        return (
+            f'it needs a name of letters, digits and hyphens: name = "{plugin.__name__.lower()}".'
+        )
+    if inspect.isabstract(plugin):
+        return f"it must define {' and '.join(sorted(plugin.__abstractmethods__))}."
+    return ""
+
+
+def _why(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

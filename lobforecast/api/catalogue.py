@@ -26,7 +26,7 @@ def _describe(plugin: type[Plugin]) -> dict[str, Any]:
     return {
         "name": plugin.name,
         "usage": f"{plugin.name}:{argument}" if argument else plugin.name,
-        "package": registry().packages[plugin],
+        "package": registry().origin(plugin),
         "summary": plugin.summary(),
         "parameters": {
             name: {"default": each.default, "doc": each.doc}

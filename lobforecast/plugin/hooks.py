@@ -6,6 +6,9 @@ import pluggy
 
 from lobforecast.plugin.base import Plugin
 
+API_VERSION = 1
+"""Goes up when a change would break existing plugins. A package states its own beside its hook."""
+
 hookspec = pluggy.HookspecMarker("lobforecast")
 hookimpl = pluggy.HookimplMarker("lobforecast")
 
