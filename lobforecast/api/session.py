@@ -27,6 +27,7 @@ class Plan:
 
     ledger: Ledger
     reading: ReadOptions
+    repeat: str
     run: Callable[[Budget, Callable[[], None]], Outcome]
     """Takes its budget, and something to do while the workers start."""
 
@@ -54,6 +55,7 @@ def conduct(
             folder.write("holdout.csv", holdout)
             folder.write("trials.csv", trials)
             summary: dict[str, Any] = {"command": command, **summarise(outcome, digest)}
+            summary["repeat"] = plan.repeat
             if outcome.states is not None:
                 label = Label(summary, asdict(plan.reading))
                 save_model(folder.path / "model", outcome.predictor, outcome.states, label)

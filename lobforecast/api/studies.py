@@ -2,11 +2,13 @@
 
 import math
 import time as clock
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from lobforecast import registry
 from lobforecast.api.many import conduct_all
 from lobforecast.api.result import Studies, Study
 from lobforecast.api.session import Plan
@@ -18,6 +20,7 @@ from lobforecast.search.ledger import Ledger
 from lobforecast.search.space import make_space
 from lobforecast.search.study import run_fixed, run_search
 from lobforecast.search.workers import cores, local_workers
+from lobforecast.store.repeat import repeat
 
 _DEFAULT_SECONDS = 60.0
 _MOST_JOBS = 512
@@ -34,6 +37,7 @@ def tune(
     metric: str = "rmse",
     jobs: int | None = None,
     seed: int = 0,
+    plugin: Sequence[str | Path] | str | Path = (),
     out: str | Path | None = None,
     tracking_uri: str | None = None,
     quiet: bool = False,
@@ -46,7 +50,9 @@ def tune(
     `lobforecast tune`. `time` counts from `started`, a `time.time()` that defaults to now. Data
     that holds several series gives `Studies`.
     """
+    again = _repeat(tune, locals())
     started = started or clock.time()
+    _load(plugin)
     jobs = cores() if jobs is None else jobs
     _require(time is None or time > 0, "--time must be a number of seconds above 0.")
     _require(trials is None or trials >= 1, "--trials must be at least 1.")
@@ -63,7 +69,7 @@ def tune(
         def plan(table: Table) -> Plan:
             ledger = Ledger(task_of(table), metric, seed)
             space = make_space(ledger.task.problem, models, features, selectors)
-            return Plan(ledger, reading, partial(run_search, ledger, space, workers))
+            return Plan(ledger, reading, again, partial(run_search, ledger, space, workers))
 
         return conduct_all("tune", tables, plan, budget, out, tracking_uri, quiet)
 
@@ -77,6 +83,7 @@ def backtest(
     selector: str | type[Selector] | None = None,
     metric: str = "rmse",
     seed: int = 0,
+    plugin: Sequence[str | Path] | str | Path = (),
     out: str | Path | None = None,
     tracking_uri: str | None = None,
     quiet: bool = False,
@@ -87,16 +94,29 @@ def backtest(
 
     `params` are the pairs of `--set`, as a member of a study's `winner` lists them.
     """
+    again = _repeat(backtest, locals())
     budget = Budget(started or clock.time())
+    _load(plugin)
     settings = {"features": features, "selector": selector, **(params or {})}
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)
         spec = make_spec(model, settings, ledger.task.problem)
-        return Plan(ledger, reading, lambda share, _: run_fixed(ledger, spec, share))
+        return Plan(ledger, reading, again, lambda share, _: run_fixed(ledger, spec, share))
 
     tables, task_of, reading = read_tasks(data, options)
     return conduct_all("backtest", tables, plan, budget, out, tracking_uri, quiet)
+
+
+def _repeat(function: Callable[..., Any], scope: dict[str, Any]) -> str:
+    named = {name: scope[name] for name in signature(function).parameters}
+    options = named.pop("options")
+    return repeat(function, named | options)
+
+
+def _load(plugin: Sequence[str | Path] | str | Path) -> None:
+    if plugin:
+        registry.load_files([plugin] if isinstance(plugin, str | Path) else plugin)
 
 
 def _require(holds: bool, message: str) -> None:

@@ -13,6 +13,11 @@ from lobforecast.plugin import InputError, ReadOptions
 if TYPE_CHECKING:
     from lobforecast.api.result import Studies, Study
 
+_Plugin = Annotated[
+    list[str] | None,
+    Option(metavar="FILE.py", help="Use the plugins in this file too; repeat it for several."),
+]
+
 
 @o.with_options(TaskOptions, ReadOptions)
 def tune(
@@ -32,6 +37,7 @@ def tune(
     metric: o.Metric = "rmse",
     jobs: Annotated[int | None, Option(metavar="N", help="Workers. Default: all cores.")] = None,
     seed: o.Seed = 0,
+    plugin: _Plugin = None,
     out: o.Out = None,
     tracking_uri: o.TrackingUri = None,
     quiet: o.Quiet = False,
@@ -48,6 +54,7 @@ def tune(
         metric=metric,
         jobs=jobs,
         seed=seed,
+        plugin=plugin or (),
         out=out,
         tracking_uri=tracking_uri,
         quiet=quiet,
@@ -72,6 +79,7 @@ def backtest(
     ] = None,
     metric: o.Metric = "rmse",
     seed: o.Seed = 0,
+    plugin: _Plugin = None,
     out: o.Out = None,
     tracking_uri: o.TrackingUri = None,
     quiet: o.Quiet = False,
@@ -86,6 +94,7 @@ def backtest(
         selector=selector,
         metric=metric,
         seed=seed,
+        plugin=plugin or (),
         out=out,
         tracking_uri=tracking_uri,
         quiet=quiet,
