@@ -87,8 +87,10 @@ class Formula:
     def leaves(self) -> list[Leaf]:
         found: list[Leaf] = []
         for part, _ in self.parts:
-            nested = isinstance(part, Operation)
-            found += [leaf for each in part.operands for leaf in each.leaves] if nested else [part]
+            if isinstance(part, Operation):
+                found += [leaf for each in part.operands for leaf in each.leaves]
+            else:
+                found.append(part)
         return list(dict.fromkeys(found))
 
     @cached_property

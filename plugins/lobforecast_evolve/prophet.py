@@ -56,8 +56,9 @@ class Prophet(Model):
         self.dated = rows.time is not None and bool(rows.time[-1] > rows.time[0])
         self.seen = 0
         days = self._days(rows)
-        self._learn_calendar(days, context.problem.intraday)
-        self._estimate(days, rows.spliced())
+        self.intraday = context.problem.intraday
+        self._learn_calendar(days)
+        self._estimate(rows, days)
         return self._paths(days[-1:], rows.target[-1:])[0]
 
     def forecast(self, new: Batch) -> Matrix:
@@ -70,16 +71,16 @@ class Prophet(Model):
             return (rows.time - _EPOCH) / _DAY
         return np.arange(self.seen - len(rows), self.seen, dtype=float)
 
-    def _learn_calendar(self, days: Vector, intraday: bool) -> None:
+    def _learn_calendar(self, days: Vector) -> None:
         """Later rows' times are unknown when they are forecast, so they follow the history's."""
         gaps = np.diff(days)
-        self.gap = float(np.median(gaps) if intraday else gaps.mean())
+        self.gap = float(np.median(gaps) if self.intraday else gaps.mean())
         self.weekdays = ""
         if self.dated and len(days) > 14 and abs(np.median(gaps) - 1) < 0.1:
             counts = np.bincount((days.astype(int) + 3) % 7, minlength=7)  # 1970 began on Thursday
             self.weekdays = "".join("1" if n > counts.max() / 4 else "0" for n in counts)
 
-    def _estimate(self, days: Vector, y: Vector) -> None:
+    def _estimate(self, rows: Rows, days: Vector) -> None:
         with _silenced("cmdstanpy", "prophet", "prophet.models", "prophet.plot"):
             import pandas as pd
             import prophet
@@ -90,7 +91,8 @@ class Prophet(Model):
                 uncertainty_samples=0,
                 **self._seasons(days),
             )
-            frame = pd.DataFrame({"ds": pd.to_datetime(days, unit="D"), "y": y})
+            times = rows.time if self.dated else pd.to_datetime(days, unit="D")
+            frame = pd.DataFrame({"ds": times, "y": rows.spliced()})
             # Left to itself it uses Newton's method under 100 rows, which can take seconds.
             model.fit(frame, algorithm="LBFGS")
 
@@ -111,6 +113,9 @@ class Prophet(Model):
         asked = {"yearly": self.yearly, "weekly": self.weekly, "daily": self.daily}
         unset = "auto" if self.dated else False
         seasons: dict[str, Any] = {name: unset if on is None else on for name, on in asked.items()}
+        # Summer time makes one day 23 hours long, and Prophet takes that as intraday.
+        if self.daily is None and not self.intraday:
+            seasons["daily"] = False
         # Prophet's ten harmonics would swing freely between rows that are months apart.
         if self.gap > 10 and self.yearly is None and days[-1] - days[0] >= 730:
             seasons["yearly"] = round(365.25 / self.gap) // 4 or False

@@ -7,7 +7,7 @@ from typing import Any
 
 from lobforecast_evolve.fibonacci import LEVELS, LONGEST
 
-_POSITIONAL = {
+_POSITIONAL: dict[str, list[tuple[str, ...]]] = {
     "arima": [("p", "d", "q"), ("interval", "p", "d", "q")],
     "fibonacci": [("lookback", "level", "reach")],
     "holt": [("alpha", "beta")],
