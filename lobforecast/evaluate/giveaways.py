@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lobforecast.plugin import Rows, Vector
+from lobforecast.plugin import Duration, Rows, Vector
 
 _CORRELATION = 0.9
 _FEWEST_ROWS = 30
-_MOST_ROWS = 20_000
+_MOST_ROWS = 2_000
 _AHEAD = (1, 2, 3, 4, 5, 10, 15, 20, 21, 22, 30, 60)
 
 
@@ -16,33 +16,40 @@ def giveaways(rows: Rows, names: Iterable[str], steps: tuple[int, ...]) -> dict[
     """For each column that does, what it tells.
 
     A column is tried as a later level, a later change, and the change of a later level, each
-    against the target's change to a later row. Spearman's correlation is indifferent to scale and
+    against the target's change up to a later row and at it. Spearman's correlation is indifferent to scale and
     to logs; signs catch an up-or-down label.
     """
     names = list(names)
     if not names:
         return {}
-    rows = rows[-_MOST_ROWS:]
+    # Back to where the target had moved often enough: on a large-tick book it seldom does.
+    moved = np.flatnonzero(np.diff(rows.target))[-_MOST_ROWS:]
+    rows = rows[moved[0] if len(moved) else 0 :]
     y = rows.target
-    ahead = sorted({*_AHEAD, *(step for step in steps[-3:] if type(step) is int)})
-    changes = {step: rows.future([step])[:, 0] - y for step in ahead}
-    timed = [step for step in steps if type(step) is not int]
-    changes |= {step: rows.future([step])[:, 0] - y for step in timed}
+    counts = sorted({*_AHEAD, *(step for step in steps[-3:] if not isinstance(step, Duration))})
+    changes = []
+    for step in counts:
+        before, then = rows.future([step - 1, step]).T
+        ahead = f"{step} row{'s' * (step > 1)}"
+        changes += [(ahead, then - y), *([(ahead, then - before)] if step > 1 else [])]
+    changes += [(str(s), rows.future([s])[:, 0] - y) for s in steps[:3] if isinstance(s, Duration)]
     # What the target's own past says is no giveaway: a range is bound to fall back from a spike.
     past = np.column_stack([np.ones(len(y)), y, np.roll(y, 1), np.roll(y, 2)])
     found = {}
     for name in names:
         column = rows[name]
         forms = [column, column - y, np.diff(column, prepend=np.nan)]
-        for step, change in changes.items():
+        for ahead, change in changes:
             if any(_tells(form, change, past) for form in forms):
-                found[name] = f"{step} row{'s' * (step > 1)}" if type(step) is int else str(step)
+                found[name] = ahead
                 break
     return found
 
 
 def _tells(form: Vector, change: Vector, past: np.ndarray) -> bool:
-    usable = np.flatnonzero(np.isfinite(form) & np.isfinite(change) & (change != 0))[2:]
+    usable = np.flatnonzero(np.isfinite(form) & np.isfinite(change) & (change != 0))[2:][
+        -_MOST_ROWS:
+    ]
     if len(usable) < _FEWEST_ROWS:
         return False
     form, change = form[usable], change[usable]

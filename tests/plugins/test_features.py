@@ -2,11 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from lobforecast_book import queue
+from lobforecast_book.microstructure import Microstructure
 from lobforecast_features.calendar import Calendar
+from lobforecast_features.columns import Columns
 from lobforecast_features.lags import Lags
+from lobforecast_features.rolling import Rolling
 from lobforecast_features.technical import Technical
-from markets import series, task_of, walk
+from markets import bars, pipeline_of, quotes, series, task_of, walk
 
+from lobforecast.evaluate.importance import importance
 from lobforecast.plugin import Ewma, WindowFeature
 
 
@@ -61,3 +65,44 @@ def test_a_side_remembers_displaced_quotes_and_reports_order_flow():
     assert take(12.0, 3.0) == (-6, [12, 10])
     assert take(11.0, 7.0) == (-3, [11, 10])
     assert take(9.0, 1.0) == (-7, [9])
+
+
+@pytest.mark.parametrize(
+    ("plugin", "frame"),
+    [
+        *(
+            (each, bars(60).with_columns(mine=1.0))
+            for each in (Lags, Rolling, Technical, Calendar, Columns)
+        ),
+        (Microstructure, quotes(60)),
+        (Microstructure, quotes(60).select("bid", "ask")),
+    ],
+)
+def test_every_column_has_a_name_of_its_own(plugin, frame):
+    feature = plugin()
+    assert feature.transform(task_of(frame).rows).shape[1] == len(set(feature.labels()))
+
+
+def test_microstructure_columns_hold_what_their_names_say():
+    frame, feature = quotes(60), Microstructure()
+    x = feature.transform(task_of(frame).rows)
+    column = dict(zip(feature.labels(), x.T, strict=True))
+    bid, ask = frame["bid_size"], frame["ask_size"]
+    expected = {
+        "spread": frame["ask"] - frame["bid"],
+        "imbalance": (bid - ask) / (bid + ask),
+        "ask last move": -frame["ask"].diff().fill_null(0),
+        "order size": frame["message_size"].log(),
+        "level 2 ask gap": frame["ask_2"] - frame["ask"],
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(column[name], values, rtol=1e-6, err_msg=name)
+
+
+def test_importance_points_at_the_planted_cause():
+    task = task_of(walk(800, autocorrelation=0.5))
+    pipeline = pipeline_of(task, "ridge", features="calendar,lags")
+    pipeline.fit(task.search)
+    shares = importance(pipeline, task.search)
+    assert next(iter(shares)) == "lags: last change"
+    assert sum(shares.values()) == pytest.approx(1)
