@@ -142,7 +142,8 @@ def _own_columns(
     book = {name: named[name] for name in order if name in named}
     traded = "close" in named or {"last", "high", "low"} <= set(named)
     if "bid" in book and "ask" in book and not traded:
-        return book, "quotes"
+        empty = {n for n in ("bid_size", "ask_size") if n in book and not cells[book[n]].count()}
+        return {name: header for name, header in book.items() if name not in empty}, "quotes"
     close = next((named[n] for n in ("close", "last", "adj_close", "value") if n in named), None)
     named["close"] = close or _only_value(cells, usable, options)
     if close and close == named.get("adj_close"):

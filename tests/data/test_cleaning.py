@@ -47,6 +47,10 @@ def test_repeated_and_locked_quotes_stay_but_crossed_and_empty_ones_go():
     assert "Dropped 1 crossed quote (bid above ask)." in found.notes
 
 
+def test_quotes_with_empty_sizes_have_none(table):
+    assert table("bid,bid_size,ask,ask_size\n1.5,,2.5,\n").frame.columns == ["bid", "ask"]
+
+
 def test_zero_is_missing_only_where_it_cannot_be_a_value():
     assert read(daily(close=[5, 0, 6])).frame["close"].to_list() == [5, 6]
     assert read(daily(close=[5, -1, 0, 6])).frame["close"].to_list() == [5, -1, 0, 6]
