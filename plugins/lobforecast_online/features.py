@@ -1,0 +1,73 @@
+"""The ALPE paper's two sets of features, from the best ask and bid and their sizes."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from lobforecast.plugin import Feature, Matrix, Problem, Rows, Vector, param
+
+
+class MinMaxFeature(Feature):
+    """Columns scaled to 0..1 by their own lows and highs so far, the present row included."""
+
+    needs = ("bid", "ask")
+    default = False
+    half_life: float = param(
+        5_000.0, "Rows in which an old low or high closes half its gap to the present.", ge=1
+    )
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return problem.events
+
+    def setup(self) -> None:
+        self.bounds: Matrix | None = None
+
+    @abstractmethod
+    def compute(self, a: Vector, va: Vector, b: Vector, vb: Vector) -> list[Vector]:
+        """The unscaled columns, from the ask, its size, the bid and its size."""
+
+    def transform(self, rows: Rows) -> Matrix:
+        from lobforecast_online.minmax import min_max
+
+        unknown = np.full(len(rows), np.nan)
+        book = (rows.columns.get(name, unknown) for name in ("ask", "ask_size", "bid", "bid_size"))
+        columns = np.array(self.compute(*book))
+        if self.bounds is None:
+            self.bounds = np.full((len(columns), 2), np.nan)
+        min_max(columns, self.bounds, 1 - 0.5 ** (1 / self.half_life))
+        return np.ascontiguousarray(columns.T)
+
+
+class LobSimple(MinMaxFeature):
+    """The best ask and bid and their sizes, min-max scaled."""
+
+    name = "lob-simple"
+
+    def compute(self, a: Vector, va: Vector, b: Vector, vb: Vector) -> list[Vector]:
+        return [a, va, b, vb]
+
+
+class LobExtended(MinMaxFeature):
+    """The mid, the spread, and products and kernels of the best quotes, min-max scaled."""
+
+    name = "lob-extended"
+    gamma: float = param(1.0, "The kernels' scale.", gt=0)
+    offset: float = param(1.0, "The constant in the polynomial and sigmoid kernels.")
+
+    def compute(self, a: Vector, va: Vector, b: Vector, vb: Vector) -> list[Vector]:
+        product, spread = a * b, a - b
+        return [
+            (a + b) / 2,
+            spread,
+            np.sin(product),
+            product,
+            va * vb,
+            a**2 + b**2,
+            va**2 + vb**2,
+            product,  # again, as the linear kernel
+            (product + self.offset) ** 3,
+            np.tanh(self.gamma * product + self.offset),
+            np.exp(-self.gamma * np.abs(spread)),
+            np.exp(-self.gamma * spread**2),
+        ]

@@ -1,0 +1,90 @@
+"""The compiled loop behind `rls`. Imported late, since numba is slow to load."""
+
+import numpy as np
+from numba import njit
+
+from lobforecast.plugin import Index, Matrix, Vector
+
+FORGETTING, ALPHA, FLIP, INTERCEPT, CLIP, OWED, TURN = range(7)  # entries of `settings`
+_DOSE = 0.1  # the share of a coefficient's penalty that is put back at a time
+
+
+@njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)
+def run(
+    x: Matrix,
+    mirror: Matrix,
+    first: int,
+    labels: Vector,
+    due: Index,
+    out: Vector,
+    weights: Vector,
+    inverse: Matrix,
+    work: Matrix,
+    settings: Vector,
+) -> None:
+    """As `OnlineLearner.run`. `inverse` is that of the inputs' penalised sum of squares."""
+    inputs, gain, count = work[0], work[1], len(weights)
+    forgetting, clip, origin = settings[FORGETTING], settings[CLIP], 0
+    for row in range(first, len(x)):
+        while origin < row and due[origin] <= row:
+            if due[origin] == row:
+                error = labels[origin] - _predict(x, mirror, origin, weights, inputs, settings)
+                error = clip if error > clip else -clip if error < -clip else error
+                _update(weights, inverse, inputs, gain, error, forgetting, 1 / forgetting)
+                # Forgetting wears the penalty away too, and `inverse` would then grow without
+                # bound along a constant or repeated feature. So each coefficient in turn is shown
+                # an observation that it is 0, as heavy as what its penalty has lost.
+                settings[OWED] += count * (1 - forgetting) / _DOSE
+                while settings[OWED] >= 1:
+                    turn = int(settings[TURN])
+                    for i in range(count):
+                        inputs[i] = i == turn
+                    noise = 1 / (_DOSE * settings[ALPHA])
+                    _update(weights, inverse, inputs, gain, -weights[turn], noise, 1.0)
+                    settings[OWED], settings[TURN] = settings[OWED] - 1, (turn + 1) % count
+            origin += 1
+        out[row] = _predict(x, mirror, row, weights, inputs, settings)
+
+
+@njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _predict(
+    x: Matrix, mirror: Matrix, row: int, weights: Vector, inputs: Vector, settings: Vector
+) -> float:
+    """Also fills `inputs`. A linear model's mean over both views is its value at their mean."""
+    inputs[-1] = settings[INTERCEPT]
+    total = weights[-1] * inputs[-1]
+    for i in range(x.shape[1]):
+        inputs[i] = (np.float64(x[row, i]) + settings[FLIP] * mirror[row, i]) / 2
+        total += weights[i] * inputs[i]
+    return total
+
+
+@njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _update(
+    weights: Vector,
+    inverse: Matrix,
+    inputs: Vector,
+    gain: Vector,
+    error: float,
+    noise: float,
+    growth: float,
+) -> None:
+    """Sherman and Morrison's update. No fastmath: forgetting would amplify any asymmetry."""
+    count = len(weights)
+    for i in range(count):
+        gain[i] = 0
+    for i in range(count):
+        value = inputs[i]
+        if value != 0:
+            for j in range(count):
+                gain[j] += value * inverse[i, j]
+    for i in range(count):
+        noise += gain[i] * inputs[i]
+    root = np.sqrt(noise)
+    for i in range(count):
+        weights[i] += gain[i] * (error / noise)
+        gain[i] /= root
+    for i in range(count):
+        value = gain[i]
+        for j in range(count):
+            inverse[i, j] = (inverse[i, j] - value * gain[j]) * growth
