@@ -25,7 +25,7 @@ class Jumps(Stateful):
         low = np.minimum(recent[:, -2], prices)
         high = np.maximum(recent[:, -2], prices)
         flagged = (low > 0) & (high > _FACTOR * low)
-        for row in np.flatnonzero(flagged):
+        for row in flagged.nonzero()[0]:
             earlier = np.abs(np.diff(recent[row, :-1]))[max(0, _LOOKBACK + 1 - self.seen - row) :]
             moves = np.sort(earlier[earlier > 0])
             usual = moves[len(moves) // 2] if len(moves) else np.inf

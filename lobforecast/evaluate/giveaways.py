@@ -16,8 +16,8 @@ def giveaways(rows: Rows, names: Iterable[str], steps: tuple[int, ...]) -> dict[
     """For each column that does, what it tells.
 
     A column is tried as a later level, a later change, and the change of a later level, each
-    against the target's change up to a later row and at it. Spearman's correlation is indifferent to scale and
-    to logs; signs catch an up-or-down label.
+    against the target's change up to a later row and at it. Spearman's correlation is indifferent
+    to scale and to logs; signs catch an up-or-down label.
     """
     names = list(names)
     if not names:

@@ -1,7 +1,6 @@
 """The part of a pipeline that is fitted inside each fold: scale, weigh, model."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -80,7 +79,7 @@ class Head(Stateful):
             return batch
         mirror = None if batch.mirror is None else self.scaler.transform(batch.mirror)
         x = self.scaler.transform(batch.x)
-        return replace(batch, x=x, mirror=mirror, scale=batch.scale * self.unit)
+        return Batch(batch.rows, x, batch.anchor, batch.scale * self.unit, mirror, batch.flip)
 
     def _checked(self, forecasts: Matrix, batch: Batch) -> Matrix:
         forecasts = np.asarray(forecasts, dtype=float)

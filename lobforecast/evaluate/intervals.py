@@ -34,7 +34,7 @@ class Intervals(Stateful):
 
     def update(self, rows: Rows, forecasts: Matrix) -> Matrix:
         """Half-widths, rows x steps, each from the errors known at its row. NaN is no forecast."""
-        from lobforecast.evaluate.kernels import calibrate
+        import lobforecast.evaluate.kernels as kernels
 
         seen = Rows({}, rows.target, rows.time, rows.day, rows.segment)
         first = len(self.issued)
@@ -45,7 +45,7 @@ class Intervals(Stateful):
         later = seen.later(self.steps)
         arrival = seen.arrival(self.steps, later)
         target = seen.target.copy()
-        calibrate(
+        kernels.calibrate(
             target,
             later,
             arrival,

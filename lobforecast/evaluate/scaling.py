@@ -33,6 +33,6 @@ class Scaler(Stateful):
         self.weights = weights[self.kept].astype(np.float32)
 
     def transform(self, x: Matrix) -> Matrix:
-        from lobforecast.evaluate.kernels import squash
+        import lobforecast.evaluate.kernels as kernels
 
-        return squash(x, self.kept, self.mean, self.gain, self.weights, _BOUND)
+        return kernels.squash(x, self.kept, self.mean, self.gain, self.weights, _BOUND)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from lobforecast.plugin.base import Feature
 from lobforecast.plugin.rows import Matrix, Rows, Vector
@@ -23,9 +22,12 @@ class Window(Stateful):
         """A read-only view with one more axis than `values`, of `length`, oldest first."""
         if self.tail is None:
             self.tail = np.repeat(values[:1], self.length - 1, axis=0)
-        joined = np.concatenate([self.tail, values])
+        joined = np.ascontiguousarray(np.concatenate([self.tail, values]))
         self.tail = joined[len(values) :].copy()
-        return sliding_window_view(joined, self.length, axis=0)
+        # As `sliding_window_view`, whose checks cost more than a live row's whole feature.
+        shape, strides = (*values.shape, self.length), (*joined.strides, joined.strides[0])
+        joined.setflags(write=False)
+        return np.ndarray(shape, joined.dtype, joined, 0, strides)
 
 
 class Ewma(Stateful):

@@ -40,6 +40,9 @@ class ReadOptions:
     target: str | None = _option(
         "The column to forecast. It stands in for the price where a table has none.", internal=True
     )
+    open_end: bool = _option(
+        "Keep a last row that has no price yet, for a nowcast to answer.", False, internal=True
+    )
 
 
 @dataclass(frozen=True)

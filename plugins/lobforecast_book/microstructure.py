@@ -23,19 +23,19 @@ class Microstructure(Feature):
         self.memory: tuple[np.ndarray, ...] = ()
 
     def transform(self, rows: Rows) -> Matrix:
-        from lobforecast_book import kernels
+        import lobforecast_book.kernels as kernels
 
         if not self.memory:
             self._begin(rows)
             self.memory = kernels.new_memory()
-        book = np.ones((len(self.reads), len(rows)))
-        for line, name in enumerate(self.reads):
-            if name in rows.columns:
-                book[line] = rows.columns[name]
+        absent = np.ones(len(rows))
+        book = np.concatenate([rows.columns.get(name, absent) for name in self.reads])
         clock = (
             np.zeros(len(rows), np.int64) if rows.time is None else rows.time.view(np.int64).copy()
         )
-        return kernels.describe(book, clock, rows.day.copy(), self.has, *self.memory)
+        return kernels.describe(
+            book.reshape(len(self.reads), -1), clock, rows.day.copy(), self.has, *self.memory
+        )
 
     def labels(self) -> list[str]:
         from lobforecast_book.labels import labels
