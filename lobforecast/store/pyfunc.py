@@ -1,9 +1,81 @@
 """The winner as an MLflow model."""
 
+import json
+import shutil
+import tempfile
+import warnings
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
+
+_CODE = Path(__file__).with_name("pyfunc_model.py")
+_PRICES = ("open", "high", "low", "close", "bid", "ask")
 
 
 def log_winner(client: Any, run_id: str, model: Path) -> None:
     """Runs in the recorder's process. `model` is the study's saved model."""
-    client.log_artifacts(run_id, str(model), "model")
+    from mlflow.models import Model
+    from mlflow.pyfunc import save_model
+
+    manifest = json.loads((model / "model.json").read_bytes())
+    packages = dict.fromkeys(["lobforecast", *(each["package"] for each in manifest["plugins"])])
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        save_model(
+            scratch,
+            python_model=_CODE,
+            mlflow_model=Model("model", run_id),
+            signature=_signature(model, manifest["study"]),
+            model_config={"related": [], "plugin": []},
+            pip_requirements=[f"mlflow=={version('mlflow')}", *filter(None, map(origin, packages))],
+        )
+        shutil.copytree(model, scratch, dirs_exist_ok=True)
+        client.log_artifacts(run_id, scratch, "model")
+
+
+def origin(package: str) -> str | None:
+    """A requirement for the folder, file or commit that it was installed from (PEP 610).
+
+    Never a bare name: on a package index, that might be somebody else's.
+    """
+    records = [each.read_text("direct_url.json") for each in distributions(name=package)]
+    if not any(records):
+        return None
+    found = json.loads(next(filter(None, records)))
+    url = found["url"]
+    if vcs := found.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    inside = f"#subdirectory={found['subdirectory']}" if "subdirectory" in found else ""
+    return f"{package} @ {url}{inside}"
+
+
+def _signature(model: Path, study: dict[str, Any]) -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
+
+    reads, timed = _columns(model)
+    needed = ("close",) if "close" in reads else ("bid", "ask")
+    # MLflow's `datetime` refuses a time zone, and its `double` a column of whole numbers.
+    inputs = [ColSpec(AnyType(), "time")] * timed + [
+        ColSpec("double" if name in _PRICES else AnyType(), name, required=name in needed)
+        for name in reads
+    ]
+    outputs = [
+        ColSpec("long", "row"),
+        ColSpec("string", "time", required=timed),
+        ColSpec("string" if isinstance(study["steps"][0], str) else "long", "step"),
+        *(ColSpec("double", name) for name in ("forecast", "lower", "upper")),
+    ]
+    level = ParamSpec("level", "double", study["interval"]["level"])
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([level]))
+
+
+def _columns(model: Path) -> tuple[list[str], bool]:
+    """The columns that it reads, and whether it has times. Loading it would import its learners."""
+    import numpy as np
+
+    (path,) = model.glob("state-*.npz")
+    with np.load(path, allow_pickle=False) as archive:
+        predictor = json.loads(archive["trees"].tobytes())[0]
+    fields = dict(predictor["object"][1]["dict"])
+    return fields["reads"]["tuple"], fields["last_time"] is not None

@@ -1,0 +1,37 @@
+// Draws each figure from the JSON beside it, and redraws it when one of its tabs is chosen.
+const AXIS = { automargin: true, ticklabelstandoff: 4, gridcolor: "#edf0f4", zeroline: false };
+const BUTTONS = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
+
+function draw(plot, { traces, x, xaxis, yaxis, rule }) {
+  const line = { color: "#8a94a3", width: 1 };
+  const shapes = [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: rule, y1: rule, line }];
+  const layout = {
+    font: { family: "system-ui, sans-serif", size: 12, color: "#5a6575" },
+    margin: { t: 28, r: 12, b: 32, l: 56 },
+    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
+    hovermode: traces.some((trace) => "x" in trace) ? "closest" : "x unified",
+    xaxis: { ...AXIS, showgrid: false, ticks: "outside", tickcolor: "#c9cfd8", ...xaxis },
+    yaxis: { ...AXIS, exponentformat: "B", minexponent: 4, ...yaxis },
+    shapes: rule === null ? [] : shapes,
+  };
+  const data = traces.map((trace) => (x === null ? trace : { x, ...trace }));
+  return Plotly.react(plot, data, layout, {
+    responsive: true,
+    displaylogo: false,
+    modeBarButtons: BUTTONS,
+  });
+}
+
+const drawn = [...document.querySelectorAll(".plot")].map((plot) => {
+  const source = plot.nextElementSibling.textContent;
+  const show = (index) => draw(plot, JSON.parse(source)[index]);
+  const tabs = [...plot.parentElement.querySelectorAll(".tabs button")];
+  tabs.forEach((tab, index) =>
+    tab.addEventListener("click", () => {
+      tabs.forEach((other) => other.setAttribute("aria-pressed", other === tab));
+      show(index);
+    }),
+  );
+  return show(0);
+});
+Promise.all(drawn).then(() => document.body.classList.add("drawn"));
