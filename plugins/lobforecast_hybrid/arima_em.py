@@ -36,7 +36,7 @@ class ArimaEm(Model):
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
-        return not problem.events
+        return problem.price and not problem.events
 
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:

@@ -14,11 +14,16 @@ from lobforecast.plugin import (
     Vector,
     param,
 )
+from lobforecast_learners.forest import Forest
 
 _TREES_AT_ONCE = 25  # between looks at the clock
-_CHUNK = 2_000  # rows whose kernel values are in memory at once
+_CHUNK = 2_000  # rows whose kernel values or tree nodes are in memory at once
 _PASSES = 200  # solver iterations a row, at most; a linear kernel with a large c may never converge
 _JITTER = 1e-6
+
+
+def _chunks(x: Matrix) -> list[Matrix]:
+    return np.split(x, range(_CHUNK, len(x), _CHUNK))
 
 
 class RandomForest(Learner):
@@ -56,7 +61,10 @@ class RandomForest(Learner):
             forest.set_params(n_estimators=min(self.trees, grown + _TREES_AT_ONCE)).fit(x, y)
             if context.seconds_left < 0:
                 break
-        return forest
+        return Forest.of(forest)
+
+    def predict(self, fitted: Forest, x: Matrix) -> Vector:
+        return np.concatenate([fitted.predict(chunk) for chunk in _chunks(x)])
 
 
 class Memorising(Learner):
@@ -67,7 +75,9 @@ class Memorising(Learner):
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
-        return 30 <= problem.rows < 20_000 and not problem.events
+        # On a few years of ranges they win validation by luck, and only prices have a gate for it.
+        fewest = 30 if problem.price else 3_000
+        return fewest <= problem.rows < 20_000 and not problem.events
 
     def fit(self, history: Batch, context: Context) -> Vector:
         return super().fit(history[-self.most_rows - context.problem.reach :], context)
@@ -122,8 +132,7 @@ class Svr(Memorising):
         support, weights, intercept, gamma = fitted
         if self.kernel == "linear" or not len(support):
             return x @ (weights @ support) + intercept
-        chunks = np.split(x.astype(float), range(_CHUNK, len(x), _CHUNK))
-        sums = [rbf_kernel(chunk, support, gamma) @ weights for chunk in chunks]
+        sums = [rbf_kernel(chunk, support, gamma) @ weights for chunk in _chunks(x.astype(float))]
         return np.concatenate(sums) + intercept
 
 
@@ -142,12 +151,13 @@ class Knn(Memorising):
         return [{"neighbours": min(100, max(3, problem.rows // 10))}]
 
     def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
-        from sklearn.neighbors import KNeighborsRegressor
-
         # Rounding, which varies with the block's size, would otherwise choose among equal rows.
-        apart = x + np.random.default_rng(context.seed).normal(0, _JITTER, x.shape)
-        count = min(self.neighbours, len(y))
-        return KNeighborsRegressor(count, weights=self.weights, algorithm="brute").fit(apart, y)
+        return x + np.random.default_rng(context.seed).normal(0, _JITTER, x.shape), y
 
     def predict(self, fitted: Any, x: Matrix) -> Vector:
-        return fitted.predict(x.astype(float))
+        from sklearn.neighbors import KNeighborsRegressor
+
+        # A brute-force fit only notes the examples, so they are all the state there is.
+        count = min(self.neighbours, len(fitted[1]))
+        search = KNeighborsRegressor(count, weights=self.weights, algorithm="brute").fit(*fitted)
+        return search.predict(x.astype(float))

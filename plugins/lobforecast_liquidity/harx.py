@@ -13,7 +13,6 @@ from lobforecast.plugin import (
     Model,
     Problem,
     Range,
-    Search,
     Vector,
     param,
     ratio,
@@ -37,24 +36,19 @@ class HarX(Model):
     name = "harx"
     cost = 0.005
     uses_features = True
+    # The search stays near the defaults: looser fits win validation by luck more often than not.
     alpha: float = param(
-        3_000.0, "The penalty on the features.", search=Range(30.0, 1e5, log=True), gt=0
+        3_000.0, "The penalty on the features.", search=Range(1e3, 3e4, log=True), gt=0
     )
     prior: float = param(
         1_000.0,
         "How many rows the typical HAR coefficients count as, one step ahead.",
-        search=Range(10.0, 1e4, log=True),
+        search=Range(300.0, 1e4, log=True),
         gt=0,
     )
     emphasis: float = param(
         1.0, "A row weighs as its level to this power.", search=Range(0.0, 2.0), ge=0, le=2
     )
-    follow: float = param(1.0, "The elasticity of `range` to the price.", ge=0, le=1)
-
-    @classmethod
-    def space(cls, problem: Problem) -> dict[str, Search]:
-        ranged = {"follow": Range(0.0, 1.0)} if problem.target == HighLow.name else {}
-        return super().space(problem) | ranged
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
@@ -63,7 +57,7 @@ class HarX(Model):
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
         own = {"features": "har-terms,activity"} if "close" in problem.columns else {}
-        return [own, {}, own | {"alpha": 100.0, "prior": 30.0, "emphasis": 2.0}]
+        return [own, {}, own | {"alpha": 1_000.0, "emphasis": 2.0}]
 
     def fit(self, history: Batch, context: Context) -> Vector:
         if (history.y < 0).any():
@@ -90,7 +84,7 @@ class HarX(Model):
         if self.follows_price:
             now = price(batch.rows)
             drift = ratio(now[:, None], self.prices.update(now))
-            means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2) ** self.follow
+            means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2)
         level = means @ _LEVEL
         har = log_ratio(np.column_stack([batch.y, means[:, [0, 2]]]), level[:, None])
         trend = np.abs(self.trends.update(batch.rows)[:, 2:]).sum(axis=1)

@@ -3,8 +3,9 @@ import time
 
 import numpy as np
 import pytest
-from lobforecast_learners import Svr
+from lobforecast_learners import RandomForest, Svr
 from markets import holdout_skill, pipeline_of, quotes, series, task_of, walk
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
 from lobforecast.plugin import Context, Feature, export_state
@@ -48,6 +49,17 @@ def test_svr_predicts_as_scikit_learn_does(kernel):
     np.testing.assert_allclose(model.predict(fitted, new), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("leaf_rows", [1, 10, 100])
+def test_the_forest_predicts_as_scikit_learn_does(leaf_rows):
+    rng = np.random.default_rng(0)
+    x, new = (rng.normal(size=(rows, 4)).round(1).astype(np.float32) for rows in (100, 2_500))
+    y = np.sin(x).sum(axis=1)
+    model = RandomForest(trees=30, leaf_rows=leaf_rows)
+    fitted = model.learn(x, y, Context(task_of(walk()).problem, 7, None))
+    forest = RandomForestRegressor(30, min_samples_leaf=leaf_rows, max_features=0.3, random_state=7)
+    np.testing.assert_allclose(model.predict(fitted, new), forest.fit(x, y).predict(new), atol=1e-9)
+
+
 def test_svr_without_a_support_vector_is_constant():
     task = task_of(walk(100))
     assert np.isfinite(pipeline_of(task, "svr", epsilon=100).run(task.rows, task.split)).all()
@@ -77,4 +89,4 @@ def test_a_forest_stops_growing_at_the_deadline():
     task = task_of(walk(200))
     pipeline = pipeline_of(task, "random-forest", trees=10_000)
     pipeline.fit(task.search, deadline=time.time())
-    assert len(pipeline.head.model.fitted[0].estimators_) == 25
+    assert len(pipeline.head.model.fitted[0].roots) == 25
