@@ -10,7 +10,7 @@ import numpy as np
 from lobforecast.plugin import InputError, Matrix, Problem, Rows, Stateful
 
 _REMEMBERED = 500
-_ADAPTATION = 0.01
+_ADAPTATION = 0.004
 
 
 class Intervals(Stateful):

@@ -24,10 +24,16 @@ _ALPHA, _ERRORS, _RATIOS, _FAST, _SLOW = range(5)
 _FORECAST, _SIZE, _HALF = range(3)
 
 
+@njit(cache=True)
+def _size(running: Vector) -> float:
+    """Mostly the slow mean: following each flurry fully costs width and buys no coverage."""
+    return 0.3 * running[_FAST] + 0.7 * running[_SLOW]
+
+
 @njit(cache=True, error_model="numpy")
 def half_width(running: Vector, ordered: Vector) -> float:
     count = min(int(running[_RATIOS]), len(ordered))
-    size = (running[_FAST] + running[_SLOW]) / 2
+    size = _size(running)
     if count == 0:
         return 0.0 if running[_ERRORS] and size == 0 else np.nan
     rank = min(max(int(np.ceil((1 - running[_ALPHA]) * (count + 1))), 1), count)
@@ -61,10 +67,10 @@ def calibrate(
                         _remember(ratios[step], int(state[_RATIOS]), error / then[_SIZE])
                         state[_RATIOS] += 1
                     state[_ERRORS] += 1
-                    state[_FAST] += (error - state[_FAST]) / min(state[_ERRORS], 20.0)
-                    state[_SLOW] += (error - state[_SLOW]) / min(state[_ERRORS], 250.0)
+                    state[_FAST] += (error - state[_FAST]) / min(state[_ERRORS], 10.0)
+                    state[_SLOW] += (error - state[_SLOW]) / min(state[_ERRORS], 1_000.0)
                 origin += 1
-            issued[row, step, _SIZE] = (state[_FAST] + state[_SLOW]) / 2
+            issued[row, step, _SIZE] = _size(state)
             issued[row, step, _HALF] = half_width(state, ratios[step, 1])
 
 

@@ -1,0 +1,34 @@
+"""Is a one-second forecast worth trading? Tune on one day, then score and refit on each later one.
+
+python examples/edge_after_costs.py DAY_1 DAY_2 DAY_3 [--time 60]
+"""
+
+import argparse
+
+import lobforecast
+from lobforecast.report.words import verdict_sentence, worth_sentence
+
+COSTS = {"fee": 0.15, "latency": "5ms"}  # the fee in basis points
+
+
+def show(title, found):
+    print(f"{title}: {verdict_sentence(found)}")
+    for worth in found["worth"]:
+        print(f"  {worth_sentence(worth)}")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("days", nargs="+", help="one file of quotes for each day, oldest first")
+parser.add_argument("--time", type=float, default=60)
+parser.add_argument("--trials", type=int)
+options = parser.parse_args()
+
+limit = {"trials": options.trials} if options.trials else {"time": options.time}
+study = lobforecast.tune(options.days[0], steps="1s", **limit, **COSTS)
+show("Day 1, holdout", study.summary)
+
+model = study.path
+for day in range(2, len(options.days) + 1):
+    show(f"Day {day}", lobforecast.score(model, options.days[day - 1], **COSTS))
+    model = lobforecast.refit(model, options.days[:day], out=study.path / f"refit-{day}")
+print(f"The latest model is in {model}")
