@@ -14,9 +14,10 @@ from typing import Any, TypeVar, cast
 
 import pluggy
 
-from lobforecast.plugin import InputError, Plugin, hooks, unknown
+from lobforecast.plugin import InputError, Model, Plugin, hooks, unknown
+from lobforecast.plugin.regressor import as_model
 
-ROLES = ("model", "feature", "selector", "target", "reader", "dataset")
+ROLES = ("model", "feature", "selector", "target", "reader", "dataset", "experiment")
 P = TypeVar("P", bound=Plugin)
 _NAME = re.compile(r"\w[\w+-]*")  # commas, full stops and colons all mean something in options
 
@@ -41,12 +42,14 @@ class Registry:
         """Every plugin in the role of `base`, sorted by name."""
         return cast(dict[str, type[P]], dict(sorted(self.plugins[base.role].items())))
 
-    def get(self, base: type[P], name: str | type[P]) -> type[P]:
-        """The plugin called `name`, in any letter case; a class stands for itself."""
+    def get(self, base: type[P], name: Any) -> type[P]:
+        """The plugin called `name`, in any letter case. A class or regressor stands for itself."""
         if isinstance(name, type) and issubclass(name, base):
-            if flaw := _flaw(name):
+            if flaw := flaw_of(name):
                 raise InputError(f"Cannot use the class {name.__name__}: {flaw}")
             return name
+        if base is Model and hasattr(name, "get_params"):
+            return cast(type[P], as_model(name))
         if not isinstance(name, str):
             raise InputError(
                 f"Expected the name of a {base.role}, or a subclass of {base.__name__} (the class "
@@ -69,7 +72,7 @@ class Registry:
     def add(self, plugin: Any, package: str) -> None:
         if self.packages.get(plugin if isinstance(plugin, type) else Plugin) == package:
             return
-        if flaw := _flaw(plugin) or self.clash(plugin):
+        if flaw := flaw_of(plugin) or self.clash(plugin):
             what = getattr(plugin, "__name__", type(plugin).__name__)
             self.faults.append((package, f"Skipped {what} of {package}: {flaw}"))
         else:
@@ -96,6 +99,10 @@ def registry() -> Registry:
         else:
             for plugin in offered:
                 found.add(plugin, package)
+    heard = {*found.packages.values(), *(package for package, _ in found.faults)}
+    for package in sorted({package for package, _ in points} - heard):
+        why = "it needs a lobforecast_register(), marked @hookimpl, that returns its plugins."
+        found.faults.append((package, f"Skipped {package}: {why}"))
     return found
 
 
@@ -121,11 +128,7 @@ def _offered(point: EntryPoint) -> list[Any]:
     manager.add_hookspecs(hooks)
     manager.register(module)
     manager.check_pending()
-    if not (answers := manager.hook.lobforecast_register()):
-        raise InputError(
-            "it needs a lobforecast_register(), marked @hookimpl, that returns a list."
-        )
-    return [plugin for plugins in answers for plugin in plugins]
+    return [plugin for plugins in manager.hook.lobforecast_register() for plugin in plugins]
 
 
 def _load_file(path: Path) -> list[type[Plugin]]:
@@ -137,7 +140,7 @@ def _load_file(path: Path) -> list[type[Plugin]]:
     ]
     own = [each for each in dict.fromkeys(classes) if issubclass(each, Plugin)]
     bases = {base for each in own for base in each.__mro__[1:]}
-    plugins = [each for each in own if each not in bases or not _flaw(each)]
+    plugins = [each for each in own if each not in bases or not flaw_of(each)]
     if not plugins and not any(hasattr(each, "get_params") for each in classes):
         raise InputError(
             f"{path} defines no plugin. Subclass Model, Feature or Selector of lobforecast.plugin."
@@ -145,7 +148,7 @@ def _load_file(path: Path) -> list[type[Plugin]]:
     for old in [plugin for plugin, file in known.files.items() if file == path]:
         del known.files[old], known.plugins[old.role][old.name]
     for plugin in plugins:
-        if flaw := _flaw(plugin) or known.clash(plugin):
+        if flaw := flaw_of(plugin) or known.clash(plugin):
             raise InputError(f"Cannot use {plugin.__name__} of {path}: {flaw}")
         known.plugins[plugin.role][plugin.name] = plugin
         known.files[plugin] = path
@@ -174,7 +177,7 @@ def _run(path: Path) -> ModuleType:
     return module
 
 
-def _flaw(plugin: Any) -> str:
+def flaw_of(plugin: Any) -> str:
     """Why this cannot serve as a plugin, or "" when it can."""
     if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and hasattr(plugin, "role")):
         return "it must be a subclass of Model, Feature, Selector, Target, Reader or Dataset."

@@ -1,8 +1,9 @@
 """`plugins` and `datasets`."""
 
+from dataclasses import asdict
 from typing import Any
 
-from lobforecast.plugin import Plugin
+from lobforecast.plugin import Plugin, Range, Search
 from lobforecast.plugin.params import declared
 from lobforecast.registry import registry
 
@@ -29,9 +30,13 @@ def _describe(plugin: type[Plugin]) -> dict[str, Any]:
         "package": registry().origin(plugin),
         "summary": plugin.summary(),
         "parameters": {
-            name: {"default": each.default, "doc": each.doc}
+            name: {"default": each.default, "doc": each.doc, "search": _searched(each.search)}
             for name, each in declared(plugin).items()
         },
         "available": not missing,
         "missing": missing,
     }
+
+
+def _searched(search: Search | None) -> Any:
+    return asdict(search) if isinstance(search, Range) else search and list(search)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lobforecast.cli import browsing, models, studies
+from lobforecast.cli import browsing, comparing, models, plugins, studies
 
 app = typer.Typer(
     add_completion=False,
@@ -16,12 +16,14 @@ app = typer.Typer(
 )
 app.command()(studies.tune)
 app.command()(studies.backtest)
+app.command()(comparing.compare)
+app.command()(comparing.reproduce)
 app.command()(models.predict)
 app.command()(models.stream)
 app.command()(models.score)
 app.command()(models.refit)
 app.command()(browsing.inspect)
-app.command()(browsing.plugins)
+app.add_typer(plugins.app, name="plugins")
 app.command()(browsing.datasets)
 app.command()(browsing.ui)
 

@@ -1,4 +1,4 @@
-"""`inspect`, `plugins`, `datasets` and `ui`: the commands that change nothing."""
+"""`inspect`, `datasets` and `ui`: the commands that change nothing."""
 
 import json
 import sys
@@ -38,28 +38,12 @@ def inspect(
         print(f"Note: {note}", file=sys.stderr if as_csv else sys.stdout)
 
 
-def plugins(as_json: o.Json = False) -> None:
-    """List the installed plugins."""
-    from lobforecast.registry import registry
-
-    listing = lobforecast.plugins()
-    for note in registry().skipped:
-        print(f"Note: {note}", file=sys.stderr)
-    if as_json:
-        return print(json.dumps(listing, indent=2, default=str))
-    for role, entries in listing.items():
-        _table(
-            [role, "package", "summary"], [(e["usage"], e["package"], _about(e)) for e in entries]
-        )
-        print()
-
-
 def datasets(as_json: o.Json = False) -> None:
     """List the named datasets."""
     entries = lobforecast.datasets()
     if as_json:
         return print(json.dumps(entries, indent=2))
-    _table(["dataset", "summary"], [(entry["usage"], _about(entry)) for entry in entries])
+    print_table(["dataset", "summary"], [(entry["usage"], about(entry)) for entry in entries])
 
 
 def ui(
@@ -71,13 +55,13 @@ def ui(
     lobforecast.ui(tracking_uri, port, browser)
 
 
-def _about(entry: dict[str, Any]) -> str:
+def about(entry: dict[str, Any]) -> str:
     settings = " ".join(f"{name}={each['default']}" for name, each in entry["parameters"].items())
     missing = entry["missing"] and f"Unavailable; it {entry['missing']}"
     return "\n".join(filter(None, [entry["summary"], settings, missing]))
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich.console import Console
 
     from lobforecast.report.grid import grid

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -83,6 +84,7 @@ def _annotation(cls: type, name: str, default: Any) -> Any:
     # One name at a time: other attributes may be annotated with types that are imported late.
     for base in cls.__mro__:
         if hint := inspect.get_annotations(base).get(name):
-            scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
+            # A worker has a script's classes without their module, and so without its imports.
+            scope = vars(typing) | getattr(sys.modules.get(base.__module__), "__dict__", {})
             return get_type_hints(SimpleNamespace(__annotations__={name: hint}), scope)[name]
     return Any if default is None else type(default)

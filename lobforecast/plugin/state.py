@@ -1,7 +1,7 @@
 """Running state as JSON and arrays, so that restoring it runs no code from the state."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,22 +9,21 @@ import numpy as np
 
 from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.errors import InputError
-
-# What skops may build beyond the scikit-learn types that it trusts by itself.
-_TRUSTED = [
-    "sklearn.tree._tree.Tree",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.neighbors._ball_tree.BallTree",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-]
+from lobforecast.plugin.estimators import (
+    descendants,
+    dump_estimator,
+    is_bound,
+    load_estimator,
+    undefined,
+)
 
 
 class Stateful:
     """An object whose attributes are its whole state.
 
-    Attributes may hold numbers, text, bytes, arrays, lists, tuples, dicts, NumPy generators,
-    scikit-learn estimators and other `Stateful` objects or classes. To keep anything else, turn it
-    into those in `__getstate__` and back in `__setstate__`.
+    Attributes may hold numbers, text, bytes, arrays, lists, tuples, dicts, sets, deques, NumPy
+    generators, scikit-learn estimators and other `Stateful` objects or classes. To keep anything
+    else, turn it into those in `__getstate__` and back in `__setstate__`.
     """
 
     def __getstate__(self) -> dict[str, Any]:
@@ -71,16 +70,20 @@ def export_state(value: object) -> State:
                 return {"tuple": [encode(each) for each in item]}
             case dict():
                 return {"dict": [[encode(key), encode(each)] for key, each in item.items()]}
+            case set():
+                return {"set": [encode(each) for each in item]}
+            case deque():
+                return {"deque": [[encode(each) for each in item], item.maxlen]}
             case np.random.Generator():
                 return {"generator": item.bit_generator.state}
             case type() if issubclass(item, Stateful):
+                if hasattr(item, "variant") and "given" in vars(item):  # made at run time from data
+                    return {"variant": [label_of(item), encode(vars(item)["given"])]}
                 return {"class": label_of(item)}
             case Stateful():
                 return {"object": [label_of(type(item)), encode(item.__getstate__())]}
         if hasattr(item, "get_params"):
-            import skops.io
-
-            return {"estimator": keep(np.frombuffer(skops.io.dumps(item), np.uint8))}
+            return {"estimator": keep(np.frombuffer(dump_estimator(item), np.uint8))}
         raise TypeError(
             f"A {type(item).__name__} cannot be exported. Turn it into arrays, text or bytes in "
             "__getstate__, and back in __setstate__."
@@ -91,9 +94,11 @@ def export_state(value: object) -> State:
 
 def restore_state(state: State) -> Any:
     """The value that `export_state` was given. Only classes already imported can be built."""
-    classes = {label_of(cls): cls for cls in _descendants(Stateful)}
+    classes = {label_of(cls): cls for cls in sorted(descendants(Stateful), key=_standing)}
 
-    def find(label: str) -> type[Stateful]:
+    def find(label: str) -> Any:
+        if label not in classes and label.startswith("__main__."):
+            raise undefined(label)
         if label not in classes:
             raise InputError(f"This state needs '{label}'. Install the package that provides it.")
         return classes[label]
@@ -116,6 +121,12 @@ def restore_state(state: State) -> Any:
                 return tuple(decode(each) for each in items)
             case {"dict": pairs}:
                 return {decode(key): decode(each) for key, each in pairs}
+            case {"set": items}:
+                return {decode(each) for each in items}
+            case {"deque": [items, length]}:
+                return deque(decode(items), length)
+            case {"variant": [label, given]}:
+                return find(label).variant(decode(given))
             case {"generator": position}:
                 generator = np.random.default_rng()
                 generator.bit_generator.state = position
@@ -127,9 +138,7 @@ def restore_state(state: State) -> Any:
                 built.__setstate__(decode(attributes))
                 return built
             case {"estimator": name}:
-                import skops.io
-
-                return skops.io.loads(state.arrays[name].tobytes(), trusted=_TRUSTED)
+                return load_estimator(state.arrays[name].tobytes())
         return item
 
     return decode(state.tree)
@@ -137,10 +146,14 @@ def restore_state(state: State) -> Any:
 
 def label_of(cls: type) -> str:
     # No module path, so that a class can move inside its package and old states still open.
-    return f"{cls.__module__.partition('.')[0]}.{cls.__qualname__}"
+    # No enclosing scope either: a class that is sent whole to a worker arrives without it.
+    return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
 
 
-def _descendants(cls: type[Stateful]) -> Iterator[type[Stateful]]:
-    for child in cls.__subclasses__():
-        yield child
-        yield from _descendants(child)
+def _standing(cls: type) -> tuple[bool, bool]:
+    """Of classes that share a label, the highest is meant.
+
+    The others are earlier definitions, or the empty shells that cloudpickle leaves behind when a
+    class comes back from a worker.
+    """
+    return is_bound(cls), any(not name.startswith("_") for name in vars(cls))

@@ -1,0 +1,1 @@
+"""Tools for those who write plugins: the conformance checks and the scaffold."""
