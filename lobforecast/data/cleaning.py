@@ -6,11 +6,13 @@ What happens to a row depends on no later row's values.
 import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
+from functools import partial
 
 import polars as pl
 
 from lobforecast.data.jumps import Jumps
 from lobforecast.data.layout import counted
+from lobforecast.data.resampling import averages, by_year, resampled
 from lobforecast.data.shaping import SEQUENCE, Shaped
 from lobforecast.plugin import InputError, ReadOptions, Table
 
@@ -25,8 +27,8 @@ def clean(shaped: Shaped, name: str, options: ReadOptions) -> Table:
         _ordered,
         lambda rows, *_: _within(rows, options),
         _zeros_as_missing,
-        _priced,
-        _without_repeats,
+        partial(_priced, open_end=options.open_end),
+        partial(_without_repeats, options=options),
         _uncrossed,
         _consistent,
     ]
@@ -34,7 +36,7 @@ def clean(shaped: Shaped, name: str, options: ReadOptions) -> Table:
         frame = step(frame, shaped, notes)
         if frame.is_empty():
             raise InputError(" ".join([*notes[-1:], "No usable row is left. Check the file."]))
-    frame = frame.drop(SEQUENCE, strict=False)
+    frame = resampled(frame.drop(SEQUENCE, strict=False), shaped.kind, options, notes)
     return Table(frame, shaped.kind, name, (*notes, *_jumps(frame, shaped.kind == "quotes")))
 
 
@@ -112,9 +114,14 @@ def _zeros_as_missing(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> 
     )
 
 
-def _priced(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> pl.DataFrame:
+def _priced(frame: pl.DataFrame, shaped: Shaped, notes: list[str], open_end: bool) -> pl.DataFrame:
     quotes = shaped.kind == "quotes"
-    kept = frame.drop_nulls(["bid", "ask"] if quotes else ["close"])
+    prices = ["bid", "ask"] if quotes else ["close"]
+    kept, last = frame.drop_nulls(prices), frame.tail(1)
+    known = {column.name for column in last if column.count()} - {"time", SEQUENCE}
+    if open_end and known and not known.issuperset(prices):
+        notes.append("The last row has no price yet, so it is the one to nowcast.")
+        kept = pl.concat([kept, last])
     if lost := len(frame) - len(kept):
         notes.append(
             f"Dropped {counted(lost, 'row')} without {'a bid or an ask' if quotes else 'a price'}."
@@ -122,9 +129,11 @@ def _priced(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> pl.DataFra
     return kept
 
 
-def _without_repeats(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> pl.DataFrame:
-    """Periods come once each. Events may repeat, in time and in every value."""
-    if "time" not in frame:
+def _without_repeats(
+    frame: pl.DataFrame, shaped: Shaped, notes: list[str], options: ReadOptions
+) -> pl.DataFrame:
+    """Periods come once each. Events, and rows to average, may repeat in time and every value."""
+    if "time" not in frame or averages(frame, shaped.kind, options):
         return frame
     daily = frame["time"].dtype == pl.Date
     if not (daily or shaped.kind == "bars") or frame["time"].n_unique() == len(frame):
@@ -136,6 +145,11 @@ def _without_repeats(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> p
     if daily and shaped.kind == "quotes" and len(clashes) > len(kept) / 2:
         notes.append("Its quotes have dates but no times, so they keep the file's order.")
         return frame.with_columns(pl.col("time").cast(pl.Datetime("ns")))
+    if len(clashes) and shaped.kind == "series" and by_year(clashes):
+        raise InputError(
+            f"It has several rows for {clashes[0].year}. Average them with --every year; or, if it "
+            "holds several series, name the column that tells them apart with --id-column."
+        )
     if len(clashes) > (0 if daily else len(kept) / 2):
         raise InputError(
             f"It has different rows for {clashes[0]} ({counted(clashes.n_unique(), 'such time')} "

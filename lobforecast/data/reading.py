@@ -13,6 +13,7 @@ from lobforecast.data.files import DataFile, Place
 from lobforecast.data.frames import from_pandas, is_pandas
 from lobforecast.data.locating import exists, locate
 from lobforecast.data.naming import by_hand
+from lobforecast.data.resampling import Period
 from lobforecast.data.series import Part, gather, split
 from lobforecast.data.shaping import Shaped
 from lobforecast.data.times import DATE_FORMATS
@@ -77,6 +78,10 @@ def _checked(options: ReadOptions) -> ReadOptions:
         raise InputError(f"--start {options.start} is after --end {options.end}. Swap them.")
     if options.decimal is not None and options.decimal.lower() not in _MARKS:
         raise unknown("decimal mark", options.decimal, ("point", "comma"))
+    if options.every is not None:
+        Period.parse(options.every)
+    elif options.average:
+        raise InputError("--average needs the period to average over. Add --every, as in year.")
     spelled = options.date_format
     if (
         spelled is not None

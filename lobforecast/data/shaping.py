@@ -9,6 +9,7 @@ from lobforecast.data.interleaving import refuse_interleaved
 from lobforecast.data.layout import counted, unique
 from lobforecast.data.naming import BAR, BOOK, MESSAGE, Roles, assign, find
 from lobforecast.data.numbers import to_numbers
+from lobforecast.data.resampling import averages
 from lobforecast.data.timing import read_stamps, time_headers
 from lobforecast.data.vocabulary import TIME_ROLES, role, tidy
 from lobforecast.plugin import InputError, Kind, ReadOptions
@@ -105,7 +106,7 @@ def shape(frame: pl.DataFrame, options: ReadOptions, ids: pl.Series | None = Non
     if not stamps and kind != "quotes":
         notes.append("It has no dates, so its rows are taken to be oldest first.")
     rows = pl.DataFrame([*keys, *(column.alias(name) for name, column in columns.items())])
-    if stamps and ids is None and options.id_column is None:
+    if stamps and ids is None and options.id_column is None and not averages(rows, kind, options):
         refuse_interleaved(rows, pl.DataFrame([cells.frame[header] for header in rest]), kind)
     priced = kind != "series" or role(close) in ("close", "last", "adj_close")
     return Shaped(rows, kind, tuple(notes), priced)

@@ -10,7 +10,7 @@ import polars as pl
 
 from lobforecast.data.dates import ORDERS, read_dates
 from lobforecast.data.numbers import Numerals, present
-from lobforecast.data.vocabulary import role
+from lobforecast.data.vocabulary import names_year, role
 from lobforecast.plugin import InputError
 
 DATE_FORMATS = (*ORDERS, "serial", "seconds")
@@ -242,7 +242,7 @@ def _from_numbers(column: pl.Series, date_format: str | None) -> Stamps | None:
         )
     for digits in (4, 6, 8, 12, 14):
         if low >= 17 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
-            if digits == 4 and role(column.name) not in ("date", "year"):
+            if digits == 4 and role(column.name) != "date" and not names_year(column.name):
                 return None
             return _from_text(_as_text(column), None)
     if 1e6 < low <= high < 1e8 and (date_format in ORDERS or role(column.name) == "date"):

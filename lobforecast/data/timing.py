@@ -4,7 +4,7 @@ import polars as pl
 
 from lobforecast.data.naming import BAR, BOOK, Roles
 from lobforecast.data.times import Stamps, holds_clock, join_clock, read_times, settle
-from lobforecast.data.vocabulary import role
+from lobforecast.data.vocabulary import names_year, role
 from lobforecast.plugin import InputError, ReadOptions
 
 _DATED = r"^\s*(?:\d{1,4}[-./ ]+\w{1,12}\.?[-./ ]+\d{2,4}|\d{4}-\d\d$|\p{L}{3,9}\.? \d\d?, \d{4})"
@@ -46,7 +46,9 @@ def time_headers(frame: pl.DataFrame, roles: Roles, options: ReadOptions) -> lis
         varied = position == 0 or column.n_unique() > len(column) / 20 + 1
         if varied and column.name not in prices and _dated(column, first=position == 0):
             return [column.name]
-    return [named[name] for name in ("day", "month", "year") if name in named][:1]
+    parts = [named[name] for name in ("day", "month", "year") if name in named]
+    years = [header for header in frame.columns if options.every and names_year(header)]
+    return parts[:1] or (years if len(years) == 1 else [])
 
 
 def read_stamps(frame: pl.DataFrame, headers: list[str], options: ReadOptions) -> Stamps | None:
@@ -57,6 +59,8 @@ def read_stamps(frame: pl.DataFrame, headers: list[str], options: ReadOptions) -
         stamps = read_times(pl.select(pl.concat_str(parts, separator="-")).to_series(), "ymd")
     else:
         stamps = read_times(frame[headers[0]], options.date_format)
+        if stamps is None and options.every:  # four digits are then years, whatever their header
+            stamps = read_times(frame[headers[0]].alias("year"), options.date_format)
         if stamps and len(headers) == 2:
             stamps = join_clock(stamps, frame[headers[1]])
     if stamps and not stamps.time.count():

@@ -47,6 +47,11 @@ def role(header: str) -> str:
     return lookup(header)[0]
 
 
+def names_year(header: str) -> bool:
+    """Whether one of the header's words means a year, as in `completion_year`."""
+    return "year" in map(role, tidy(header).split("_"))
+
+
 @cache
 def month(word: str) -> int | None:
     for form, spelling in enumerate(_spellings(word)):

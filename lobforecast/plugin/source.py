@@ -35,6 +35,8 @@ class ReadOptions:
     adjusted: bool = _option("Use prices adjusted for splits and dividends.", False)
     start: str | None = _option("The first date or time to keep, as in 2020-01-02.")
     end: str | None = _option("The last date or time to keep.")
+    every: str | None = _option("Make one row of each period, as in month, year or 1min.")
+    average: bool = _option("With --every, take a series' mean, not its last value.", False)
     sheet: str | None = _option("A workbook's sheet, by name or by number from 1.")
     extended_hours: bool = _option("Keep Lean's rows outside 09:30 to 16:00.", False)
     target: str | None = _option(
