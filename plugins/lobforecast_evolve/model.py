@@ -34,6 +34,7 @@ _NO_CHANGE = "y[t-1]"
 _WHERE = re.compile(r"\bwhere\s+y\s*=")
 _SEARCH_SHARE = 0.8  # of the time left; the rest is for fitting the winner's terms again
 _RUNNERS_UP = 25
+_MOST_INDIVIDUALS = 200_000  # a search remembers every formula that it scored
 
 
 class Evolve(Model):
@@ -72,12 +73,19 @@ class Evolve(Model):
 
     @classmethod
     def space(cls, problem: Problem) -> dict[str, Any]:
-        # A price is its own best smoothing, so its transform would come out as y[t-1].
+        # A price is its own best smoothing, so its transform would come out close to y[t-1].
         return super().space(problem) | ({} if problem.price else {"transform": [None, "default"]})
 
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
         return [{"population": 30, "generations": 10, "selection": "tournament"}]
+
+    def setup(self) -> None:
+        if self.population * self.generations > _MOST_INDIVIDUALS:
+            raise InputError(
+                f"population times generations is over the limit of {_MOST_INDIVIDUALS:,}. "
+                "Lower either."
+            )
 
     def fit(self, history: Batch, context: Context) -> Vector:
         self.width = len(context.steps)

@@ -171,6 +171,11 @@ def test_a_bad_formula_is_refused(formula, message):
         run(TASK, formula=formula)
 
 
+def test_a_search_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="limit of 200,000"):
+        run(TASK, population=1_000, generations=201)
+
+
 def test_a_study_records_the_formula_and_the_fitness_by_generation(tmp_path):
     lobforecast.backtest(walk(150), "evolve", SMALL, out=tmp_path / "study", quiet=True)
     summary = json.loads((tmp_path / "study" / "summary.json").read_text())
