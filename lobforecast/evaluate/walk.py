@@ -49,8 +49,6 @@ class Walks:
         origins: Index | None = None,
         target: Vector | None = None,
     ) -> Walk:
-        """As `Walker`. With `origins`, `forecasts` holds only those rows, so that many more walks
-        fit in the cache. `target` stands in for the history's own, as a smoothed copy might."""
         spec = make_spec(model, params or {}, self.problem)
         cuts = sorted(set(fits)) or [max(1, len(self.rows) // 2)]
         if cuts[0] < 1 or cuts[-1] > len(self.rows):

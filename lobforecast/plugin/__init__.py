@@ -6,11 +6,13 @@ from lobforecast.plugin.context import (
     Forecaster,
     Kind,
     Problem,
+    Walker,
     WalkForward,
     extra_columns,
 )
 from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.errors import InputError, unknown
+from lobforecast.plugin.experiment import Experiment, Findings, Lab, Line, Panel, Tested, Unsealed
 from lobforecast.plugin.hooks import hookimpl
 from lobforecast.plugin.learner import Learner, SklearnModel, knots
 from lobforecast.plugin.memory import Ewma, TypicalChange, Window, WindowFeature, ratio
@@ -27,15 +29,20 @@ __all__ = [
     "Details",
     "Duration",
     "Ewma",
+    "Experiment",
     "Feature",
     "File",
+    "Findings",
     "Forecaster",
     "Index",
     "InputError",
     "Kind",
+    "Lab",
     "Learner",
+    "Line",
     "Matrix",
     "Model",
+    "Panel",
     "Plugin",
     "Problem",
     "Range",
@@ -50,9 +57,12 @@ __all__ = [
     "Stateful",
     "Table",
     "Target",
+    "Tested",
     "TypicalChange",
+    "Unsealed",
     "Vector",
     "WalkForward",
+    "Walker",
     "Window",
     "WindowFeature",
     "export_state",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from lobforecast.plugin.duration import Duration
-from lobforecast.plugin.rows import Matrix, Rows
+from lobforecast.plugin.rows import Index, Matrix, Rows, Vector
 from lobforecast.plugin.state import Stateful
 
 Kind = Literal["series", "bars", "quotes"]
@@ -75,12 +75,20 @@ class WalkForward(Protocol):
 
 class Walker(Protocol):
     def __call__(
-        self, model: str, params: dict[str, Any] | None = None, *, fits: tuple[int, ...] = ()
+        self,
+        model: str,
+        params: dict[str, Any] | None = None,
+        *,
+        fits: tuple[int, ...] = (),
+        origins: Index | None = None,
+        target: Vector | None = None,
     ) -> WalkForward:
         """Run another registered model over the history, cached by spec and rows.
 
         It is fitted anew on the first n rows for each n in `fits` (default: half the history) and
         forecasts from there to the next fit. `params` are as for `--set`, plus `features`.
+        With `origins`, `forecasts` holds only those rows, so that many more walks fit in the cache.
+        `target` stands in for the history's own, as a smoothed copy might.
         """
 
 

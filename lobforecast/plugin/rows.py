@@ -36,7 +36,7 @@ class Rows(Stateful):
         # Trials share these arrays, so a plugin that wrote to one would corrupt the others.
         for array in (*self.columns.values(), self.target, self.time, self.day, self.segment):
             if array is not None:
-                array.setflags(False)
+                array.setflags(write=False)
 
     def __reduce__(self) -> tuple[type["Rows"], tuple[object, ...]]:
         return Rows, (self.columns, self.target, self.time, self.day, self.segment)

@@ -1,11 +1,10 @@
 """What lags and terms would have forecast from origins inside a history."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
 
-from lobforecast.plugin import Index, InputError, Matrix, Rows, Vector, WalkForward
+from lobforecast.plugin import Index, InputError, Matrix, Rows, Vector, Walker, WalkForward
 from lobforecast_evolve.terms import Lag, Leaf, Term, Unusable
 
 _MOST_SPAN = 1_500  # rows from the first origin to the last
@@ -13,20 +12,6 @@ _MOST_CELLS = 4_000  # origins x steps that score a formula
 _FEWEST_ORIGINS = 20
 _ENOUGH_TO_FIT = 50
 _MOST_FIT_ROWS = 5_000
-
-
-class Walker(Protocol):
-    """`Context.walk_forward`, with the two options that evolution needs."""
-
-    def __call__(
-        self,
-        model: str,
-        params: dict[str, Any],
-        *,
-        fits: tuple[int, ...],
-        origins: Index,
-        target: Vector | None,
-    ) -> WalkForward: ...
 
 
 @dataclass(frozen=True)

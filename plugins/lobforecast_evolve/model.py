@@ -25,7 +25,7 @@ from lobforecast_evolve.breeding import Breeding, Selection, fitness
 from lobforecast_evolve.evolution import Evolution, search
 from lobforecast_evolve.formula import Formula, Lookup, Scale
 from lobforecast_evolve.grammar import Grammar, load_grammar
-from lobforecast_evolve.history import Forecasts, Walker, lagged, scoring_origins
+from lobforecast_evolve.history import Forecasts, lagged, scoring_origins
 from lobforecast_evolve.parsing import parse_formula
 from lobforecast_evolve.running import Running
 from lobforecast_evolve.terms import Lag, Leaf, Malformed, Term, Unusable
@@ -166,7 +166,7 @@ class Evolve(Model):
     def _forecasts(self, context: Context, y: Vector, origins: Index | None = None) -> Forecasts:
         """From `origins`, or else from the last row."""
         origins = np.array([len(y) - 1]) if origins is None else origins
-        return Forecasts(cast(Walker, context.walk_forward), y, origins, bool(self.smoothing))
+        return Forecasts(context.walk_forward, y, origins, bool(self.smoothing))
 
     def _adopt(self, formula: Formula, final: Forecasts, scale: Scale) -> Vector:
         """Stand at the last row with this formula, and forecast from there."""
