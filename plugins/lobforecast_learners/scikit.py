@@ -32,10 +32,10 @@ class RandomForest(Learner):
     name = "random-forest"
     cost = 0.2
     requires = ("sklearn",)
-    trees: int = param(100, "Trees in the forest.", ge=1, le=10_000)
-    leaf_rows: int = param(5, "Fewest rows in a leaf.", search=Range(3, 100, log=True), ge=1)
+    trees: int = param(100, "Trees in the forest.", search=Range(25, 50), ge=1, le=10_000)
+    leaf_rows: int = param(5, "Fewest rows in a leaf.", search=Range(8, 100, log=True), ge=1)
     columns: float = param(
-        0.3, "The share of features tried at a split.", search=Range(0.1, 0.6), gt=0, le=1
+        0.3, "The share of features tried at a split.", search=Range(0.1, 0.4), gt=0, le=1
     )
     most_rows: int = param(5_000, "The largest sample for one tree.", ge=2)
 
