@@ -90,6 +90,9 @@ class Model(Plugin):
     """Whether it trains on `Batch.mirror` too, and averages the two forecasts."""
     clocked: ClassVar[bool] = False
     """Whether it takes steps in clock time, by leaving all labels to `Rows.later`."""
+    standby: ClassVar[bool] = False
+    """Whether its first start is so dependable that, for targets other than prices, a blend should
+    shrink toward it rather than toward the baseline."""
     cost: ClassVar[float] = 0.1
     """Rough seconds for one fit on a thousand rows. Cheap families are tried first."""
 

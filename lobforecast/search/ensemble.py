@@ -16,13 +16,13 @@ _KEPT = 8
 _ROUNDS = 16
 _MOST_MEMBERS = 4
 
+Weights = dict[Trial, float]
+
 
 @dataclass(frozen=True)
 class Choice:
-    weights: dict[Trial, float]
+    weights: Weights
     """Heaviest first, the baseline included; they sum to 1."""
-    gated: bool = False
-    """Whether a candidate led on validation, but by no more than luck explains."""
 
 
 class Contenders:
@@ -34,38 +34,51 @@ class Contenders:
         self.loss = loss
         self.forecasts: dict[Trial, Matrix] = {}
         self.baseline: Trial
+        self.standby: Trial | None = None
 
     def add(self, trial: Trial, forecasts: Matrix) -> bool:
         """Whether it is kept."""
         self.forecasts[trial] = forecasts
+        if trial.spec.model.plugin.standby and not self.problem.price:
+            self.standby = min(self.standby or trial, trial, key=lambda each: each.number)
         ranked = sorted(self.forecasts, key=lambda each: each.score)
         leaders = {each.spec.model.name: each for each in reversed(ranked)}.values()
         for each in ranked[_KEPT:]:
-            if each not in leaders and each is not self.baseline:
+            if each not in leaders and each not in (self.baseline, self.standby):
                 del self.forecasts[each]
         return trial in self.forecasts
 
-    def blend(self, weights: dict[Trial, float]) -> Matrix:
+    def blend(self, weights: Weights) -> Matrix:
         members = [self.forecasts[trial] for trial in weights]
         return blended(self.forecasts[self.baseline], list(weights.values()), members)
 
     def choose(self, tried: int, affordable: Callable[[Iterable[Trial]], bool]) -> Choice:
         """`tried` counts every candidate that had its chance to be lucky."""
+        fallback = {self.baseline: 1.0}
+        if self.standby in self.forecasts and self.standby.score < self.baseline.score:
+            fallback = self._shrunk({self.standby: 1.0}, fallback, tried=1)
         weights = self._greedy(affordable)
-        if not weights:
-            return Choice({self.baseline: 1.0})
-        luck = min(self._chance(self.forecasts[trial]) for trial in weights)
-        if self.problem.price and luck * tried >= LEVEL:
-            return Choice({self.baseline: 1.0}, gated=True)
-        p_value = min(max(self._chance(self.blend(weights)), 1e-300), 0.5)
-        evidence = NormalDist().inv_cdf(p_value) ** 2
-        # The best of n lucky scores grows as log n, on the scale of a squared z.
-        trust = evidence / (evidence + math.log(1 + tried))
-        weights = {trial: trust * weight for trial, weight in weights.items() if trust}
+        if self.problem.price:
+            base = self.forecasts[self.baseline]
+            luck = min((self._chance(self.forecasts[trial], base) for trial in weights), default=1)
+            if luck * tried >= LEVEL:
+                return Choice(fallback)
         weights[self.baseline] = 1 - sum(weights.values())
-        return Choice(dict(sorted(weights.items(), key=lambda item: -item[1])))
+        return Choice(self._shrunk(weights, fallback, tried))
 
-    def _greedy(self, affordable: Callable[[Iterable[Trial]], bool]) -> dict[Trial, float]:
+    def _shrunk(self, weights: Weights, fallback: Weights, tried: int) -> Weights:
+        """Between the two, by the evidence that `weights` improves on `fallback`."""
+        p_value = self._chance(self.blend(weights), self.blend(fallback))
+        evidence = NormalDist().inv_cdf(min(max(p_value, 1e-300), 0.5)) ** 2
+        # The luckiest of n candidates has a squared z of about 2 ln n.
+        trust = evidence / (evidence + 2 * math.log(0.5 + tried))
+        mixed = {
+            trial: trust * weights.get(trial, 0) + (1 - trust) * fallback.get(trial, 0)
+            for trial in weights | fallback
+        }
+        return {t: w for t, w in sorted(mixed.items(), key=lambda item: -item[1]) if w > 0}
+
+    def _greedy(self, affordable: Callable[[Iterable[Trial]], bool]) -> Weights:
         """Caruana's (2004) selection with replacement; the weights of all but the baseline."""
         base = self.forecasts[self.baseline]
         departures = {trial: forecasts - base for trial, forecasts in self.forecasts.items()}
@@ -89,8 +102,7 @@ class Contenders:
                 found = {t: count / size for t, count in picks.items() if t is not self.baseline}
         return found
 
-    def _chance(self, forecasts: Matrix) -> float:
-        """Clark and West's (2007) test: does leaving the baseline point toward its error?"""
-        base = self.forecasts[self.baseline]
+    def _chance(self, forecasts: Matrix, base: Matrix) -> float:
+        """Clark and West's (2007) test: does leaving `base` point toward its error?"""
         agreement = ((forecasts - base) * (self.actual - base)).mean(axis=1)
         return chance(agreement, self.problem.reach)

@@ -36,6 +36,7 @@ class HarX(Model):
     name = "harx"
     cost = 0.005
     uses_features = True
+    standby = True
     # The search stays near the defaults: looser fits win validation by luck more often than not.
     alpha: float = param(
         3_000.0, "The penalty on the features.", search=Range(1e3, 3e4, log=True), gt=0

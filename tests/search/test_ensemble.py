@@ -13,11 +13,12 @@ RNG = np.random.default_rng(0)
 FIRST, SECOND, NOISE = RNG.normal(size=(3, 1_000, 1))
 
 
-def weights(actual, forecasts, price, tried, affordable=lambda members: True):
+def weights(actual, forecasts, price, tried, affordable=lambda members: True, models=()):
     problem = replace(task_of(walk(50)).problem, price=price)
     contenders = Contenders(problem, actual, rmse)
     for number, forecast in enumerate([np.zeros_like(actual), *forecasts]):
-        trial = Trial(number, make_spec("naive", {}, problem), score=rmse(forecast, actual))
+        model = models[number - 1] if number and models else "naive"
+        trial = Trial(number, make_spec(model, {}, problem), score=rmse(forecast, actual))
         if number == 0:
             contenders.baseline = trial
         contenders.add(trial, forecast)
@@ -38,7 +39,7 @@ def test_weak_evidence_passes_the_gate_for_prices_only_among_few_candidates():
 
 def test_other_targets_have_no_gate_but_shrink_with_more_candidates():
     few, many = (weights(0.14 * FIRST + NOISE, [0.14 * FIRST], False, n)[1] for n in (1, 10_000))
-    assert 0.2 < many < few < 1
+    assert 0.1 < many < few < 1
 
 
 def test_a_member_that_there_is_no_time_for_is_left_out():
@@ -46,3 +47,11 @@ def test_a_member_that_there_is_no_time_for_is_left_out():
         return all(member.number != 1 for member in members)
 
     assert 1 not in weights(FIRST + SECOND, [FIRST, SECOND], True, 2, affordable)
+
+
+def test_with_no_evidence_against_it_the_standby_outweighs_a_luckier_rival():
+    actual, steady = FIRST + NOISE, 0.9 * FIRST
+    lucky = steady + 0.004 * NOISE + 0.06 * SECOND
+    assert rmse(lucky, actual) < rmse(steady, actual)
+    assert weights(actual, [steady, lucky], False, 500, models=["harx", "ridge"])[1] > 0.6
+    assert 1 not in weights(actual, [steady, lucky], False, 500, models=["ridge", "ridge"])
