@@ -1,68 +1,104 @@
 """A study for each series that the data holds, under one budget."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-
 from lobforecast.api.result import Studies, Study
-from lobforecast.api.session import Plan, conduct
+from lobforecast.api.session import Plan, Sitting, conduct
 from lobforecast.plugin import InputError, Table
-from lobforecast.registry import registry
 from lobforecast.report.progress import show_notes
 from lobforecast.search.budget import Budget
-from lobforecast.store.folder import claim, slug, write
-from lobforecast.store.tracking import resolve_uri
+from lobforecast.search.interrupt import Halted
+from lobforecast.store.folder import JOURNAL, held, slug, write
+from lobforecast.store.journal import Journal
 
 _START_UP = 5.0  # seconds that the first series gets on top, while the workers and MLflow load
 
 
 def conduct_all(
-    command: str,
+    sitting: Sitting,
     tables: dict[str, Table | InputError],
     plan: Callable[[Table], Plan],
     budget: Budget,
-    out: str | Path | None,
-    tracking_uri: str | None,
-    quiet: bool,
+    out: Path | None,
 ) -> Study | Studies:
-    uri, path = resolve_uri(tracking_uri), None if out is None else Path(out).expanduser()
-    console = Console(stderr=True, quiet=quiet, highlight=False)
-    show_notes(registry().skipped, console)
+    plans, results = _planned(tables, plan)
     if len(tables) == 1:
-        (table,) = tables.values()
-        if isinstance(table, InputError):
-            raise table
-        return conduct(command, plan(table), budget, path, uri, console)
+        return conduct(sitting, *plans.values(), budget, out)
 
-    results: dict[str, Study | InputError] = {}
+    with held(out, f"{len(tables)}-series", sitting.resume, marker="series.csv") as path:
+        folders = _folders(path, tables)
+        done = _finished(path, folders, plans)
+        # Under --time, series that were cut off come before longer searches for the others.
+        kept = done if budget.timed and len(done) < len(plans) else set()
+        extra = min(_START_UP, budget.seconds / 4)
+        for name in sorted(plans, key=lambda name: name not in kept):
+            now = time.time()
+            left = max(0.0, budget.deadline - now - extra) / len(plans) + extra
+            share = replace(budget, started=now, seconds=max(left, 1e-3))
+            share, extra = (replace(share, trials=0), extra) if name in kept else (share, 0.0)
+            try:
+                results[name] = conduct(sitting, plans.pop(name), share, folders[name])
+            except Halted as error:
+                raise Halted(str(error).replace(str(folders[name]), str(path))) from None
+            except InputError as error:
+                results[name] = error
+            studies = Studies(path, {name: results[name] for name in tables if name in results})
+            write(path / "series.csv", studies.table)
+            if budget.interrupted() and plans:
+                note = f"Interrupted with {len(plans)} series to go. --resume continues."
+                show_notes([note], sitting.console)
+                break
+    return studies
+
+
+def _planned(
+    tables: dict[str, Table | InputError], plan: Callable[[Table], Plan]
+) -> tuple[dict[str, Plan], dict[str, Study | InputError]]:
+    """The series that can be studied, and what is wrong with each of the others."""
     plans = {}
+    faults: dict[str, Study | InputError] = {}
     for name, table in tables.items():
         try:
             if isinstance(table, InputError):
                 raise table
             plans[name] = plan(table)
         except InputError as error:
-            results[name] = error
+            if len(tables) == 1:
+                raise
+            faults[name] = error
     if not plans:
-        name, first = next(iter(results.items()))
+        name, first = next(iter(faults.items()))
         raise InputError(f"None of the {len(tables)} series can be studied. {name}: {first}")
+    return plans, faults
 
-    path = claim(path, f"{len(tables)}-series", marker="series.csv")
-    extra = min(_START_UP, budget.seconds / 4)
-    for name in list(plans):
-        now = time.time()
-        left = max(0.0, budget.deadline - now - extra) / len(plans) + extra
-        share, extra = replace(budget, started=now, seconds=max(left, 1e-3)), 0.0
-        folder = path / slug(name)
-        if folder.exists():  # two names with one safe spelling
-            folder = path / f"{slug(name)}-{len(results)}"
-        try:
-            results[name] = conduct(command, plans.pop(name), share, folder, uri, console)
-        except InputError as error:
-            results[name] = error
-        studies = Studies(path, {name: results[name] for name in tables if name in results})
-        write(path / "series.csv", studies.table)
-    return studies
+
+def _folders(path: Path, names: Iterable[str]) -> dict[str, Path]:
+    folders: dict[str, Path] = {}
+    taken = {"series.csv"}
+    for name in names:
+        safe = slug(name)
+        while safe.lower() in taken:  # two names with one safe spelling
+            safe += "_"
+        taken.add(safe.lower())
+        folders[name] = path / safe
+    return folders
+
+
+def _finished(path: Path, folders: dict[str, Path], plans: dict[str, Plan]) -> set[str]:
+    """Which series an earlier command finished. Other data is refused before any is touched."""
+    for journal in path.glob(f"*/{JOURNAL}"):
+        if journal.parent not in (folders[name] for name in plans):
+            raise InputError(
+                f"Cannot resume {path}: it has a study of {journal.parent.name}, which this data "
+                "lacks. Give the same data, or a new --out."
+            )
+    done = set()
+    for name, plan in plans.items():
+        earlier = Journal(folders[name])
+        earlier.check(plan.identity)
+        if earlier.finished:
+            done.add(name)
+    return done

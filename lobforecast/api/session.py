@@ -1,24 +1,50 @@
 """One series' study with all that surrounds it: its folder, MLflow and the progress display."""
 
+import json
+import shutil
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from rich.console import Console
 
 from lobforecast.api.result import Study
+from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import InputError, ReadOptions
 from lobforecast.report import page
 from lobforecast.report.progress import progress, show_notes
 from lobforecast.search.budget import Budget
+from lobforecast.search.interrupt import Halted
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.outcome import Outcome
-from lobforecast.store.folder import Folder
+from lobforecast.store.entries import Entries
+from lobforecast.store.folder import TrialsFile, held, release, write
+from lobforecast.store.journal import Journal
 from lobforecast.store.model import Label, save_model
-from lobforecast.store.summary import fingerprint, summarise, trials_frame
-from lobforecast.store.tracking import Tracker, without_password
+from lobforecast.store.repeat import without_password
+from lobforecast.store.summary import summarise, trials_frame
+from lobforecast.store.tracking import Tracker, resolve_uri
+from lobforecast.store.trial_record import Plugins
+
+_UNRECORDED = "MLflow is missing part of this study"
+_AFTER_CTRL_C = 5.0  # seconds that an MLflow server is still waited for
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """One command, as far as it is the same for all its series."""
+
+    command: str
+    repeat: str
+    reading: ReadOptions
+    tracking_uri: str | None
+    resume: bool
+    console: Console
 
 
 @dataclass(frozen=True)
@@ -26,55 +52,141 @@ class Plan:
     """A study whose options have all been checked."""
 
     ledger: Ledger
-    reading: ReadOptions
-    repeat: str
+    identity: dict[str, Any]
     run: Callable[[Budget, Callable[[], None]], Outcome]
     """Takes its budget, and something to do while the workers start."""
+    plugins: Plugins = field(default_factory=dict)
+    """Those of a search, which the registry may not know."""
+    fixed: Spec | None = None
+    """The pipeline of a backtest."""
 
 
-def conduct(
-    command: str, plan: Plan, budget: Budget, out: Path | None, uri: str, console: Console
-) -> Study:
-    ledger, task = plan.ledger, plan.ledger.task
-    folder = Folder(out, task.table.name)
-    console.print(
-        f"{task.table.name}: {task.table.frame.height:,} rows of {task.table.kind}; forecasting "
-        f"{task.problem.target}, with the last {len(task.rows) - task.split:,} rows held out.",
-        markup=False,
-        soft_wrap=True,
-    )
-    show_notes([*task.table.notes, *task.notes], console)
-    digest = fingerprint(task.table)
-    tracker = Tracker(uri, ledger, digest, {"command": command, "rows": task.table.frame.height})
-    ledger.listeners += [folder.add_trial, tracker.add_trial]
-    try:
-        with progress(ledger, budget, console):
-            outcome = plan.run(replace(budget, backlog=tracker.backlog), page.prepare)
-            holdout = outcome.holdout.frame(outcome.predictor.timetable)
-            trials = trials_frame(outcome.trials)
-            folder.write("holdout.csv", holdout)
-            folder.write("trials.csv", trials)
-            summary: dict[str, Any] = {"command": command, **summarise(outcome, digest)}
-            summary["repeat"] = plan.repeat
-            if outcome.states is not None:
-                label = Label(summary, asdict(plan.reading))
-                save_model(folder.path / "model", outcome.predictor, outcome.states, label)
-            folder.write("report.html", page.render(outcome, summary))
-            tracker.add_outcome(outcome)
-            tracker.end("FINISHED", folder.path.resolve())
-            if failure := tracker.flush(budget.deadline + budget.slack):
-                outcome.notes.append(failure)
-                summary["notes"].append(failure)
-    except BaseException as error:
-        tracker.end("FAILED" if isinstance(error, Exception) else "KILLED")
-        if isinstance(error, InputError):
-            folder.release()
-            tracker.flush(budget.deadline)
-        raise
-    summary |= {
-        "seconds": round(time.time() - budget.started, 2),
-        "mlflow": {"tracking_uri": without_password(uri), "run_id": tracker.run_id},
-    }
-    folder.write("summary.json", summary)
-    show_notes(outcome.notes, console)
-    return Study(folder.path, summary, holdout, trials)
+def conduct(sitting: Sitting, plan: Plan, budget: Budget, out: Path | None) -> Study:
+    with held(out, plan.ledger.task.table.name, sitting.resume) as path:
+        try:
+            return _Session(sitting, plan, budget, path).run()
+        except Halted as error:
+            if plan.fixed:
+                release(path)
+                raise
+            raise Halted(f"{error} Then continue with --resume --out {out or path}.") from None
+        except InputError:
+            if plan.fixed:  # so that the same --out can be used again
+                release(path)
+            raise
+
+
+class _Session:
+    def __init__(self, sitting: Sitting, plan: Plan, budget: Budget, path: Path) -> None:
+        self.sitting, self.plan, self.budget, self.path = sitting, plan, budget, path
+        self.journal = journal = Journal(path)
+        journal.check(plan.identity)
+        self.uri = resolve_uri(sitting.tracking_uri, journal.tracking_uri)
+        journal.begin(plan.identity, sitting.repeat, without_password(self.uri))
+        journal.recall(plan.ledger, plan.plugins)
+
+    def run(self) -> Study:
+        """A finished study that is given no more trials is left as it is, its holdout unscored."""
+        journal, ledger = self.journal, self.plan.ledger
+        enough = journal.finished and len(ledger.trials) >= self.budget.trials
+        study = self._stored() if enough else None
+        self._introduce(settled := study is not None)
+        if study and journal.recorded:
+            return study
+        entries = Entries(ledger, journal.header, self.plan.fixed, time.time())
+        with closing(Tracker(self.uri, entries, ledger.trials)) as tracker:
+            try:
+                study = study or self._study(tracker)
+                self._record(study.summary, tracker, settled)
+            except BaseException as error:
+                tracker.abandon("FAILED" if isinstance(error, Exception) else "KILLED")
+                raise
+        return study
+
+    def _introduce(self, settled: bool) -> None:
+        task, earlier = self.plan.ledger.task, len(self.plan.ledger.trials)
+        lines = [
+            f"{task.table.name}: {task.table.frame.height:,} rows of {task.table.kind}; forecasting"
+            f" {task.problem.target}, with the last {len(task.rows) - task.split:,} rows held out."
+        ]
+        if settled:
+            lines.append(f"The study is finished, with {earlier:,} trials.")
+        elif earlier:
+            lines.append(f"Resuming after {earlier:,} trials.")
+        self.sitting.console.print("\n".join(lines), markup=False, soft_wrap=True)
+        show_notes([*task.table.notes, *task.notes], self.sitting.console)
+
+    def _study(self, tracker: Tracker) -> Study:
+        journal, ledger, budget = self.journal, self.plan.ledger, self.budget
+        listed = TrialsFile(self.path, ledger.trials)
+        ledger.listeners += [partial(journal.add_trial, ledger), listed.add, tracker.add_trial]
+        with progress(ledger, budget, self.sitting.console):
+            outcome = self.plan.run(replace(budget, backlog=tracker.backlog), page.prepare)
+            interrupted = budget.interrupted()
+            if interrupted:
+                outcome.notes.append(
+                    "The search was interrupted; this is the best so far. --resume continues it."
+                )
+            journal.add("scoring")
+            scorings = journal.scorings + tracker.other_scorings(journal.scorings, budget.deadline)
+            if scorings > 1:
+                outcome.notes.append(
+                    f"This holdout has now been scored {scorings} times. Choosing among the "
+                    "results would make the verdict too kind: confirm it on rows not yet seen."
+                )
+            study = self._write(outcome, scorings, tracker)
+        if not interrupted:
+            journal.add("finished")
+        show_notes(outcome.notes, self.sitting.console)
+        return study
+
+    def _write(self, outcome: Outcome, scorings: int, tracker: Tracker) -> Study:
+        path, sitting = self.path, self.sitting
+        holdout = outcome.holdout.frame(outcome.predictor.timetable)
+        trials = trials_frame(outcome.trials)
+        summary = {
+            "command": sitting.command,
+            **summarise(outcome, self.plan.identity["data"]),
+            "holdout_scorings": scorings,
+            "repeat": sitting.repeat,
+        }
+        (path / "summary.json").unlink(missing_ok=True)  # it vouches for the files beside it
+        write(path / "holdout.csv", holdout)
+        write(path / "trials.csv", trials)
+        if outcome.states is None:
+            shutil.rmtree(path / "model", ignore_errors=True)
+        else:
+            label = Label(summary, asdict(sitting.reading))
+            save_model(path / "model", outcome.predictor, outcome.states, label)
+        write(path / "report.html", page.render(outcome, summary))
+        summary["seconds"] = round(time.time() - self.budget.started, 2)
+        self._write_summary(summary, tracker)
+        return Study(path, summary, holdout, trials)
+
+    def _record(self, summary: dict[str, Any], tracker: Tracker, settled: bool) -> None:
+        budget = self.budget
+        tracker.finish(summary, self.journal.scorings, self.path)
+        soon = time.time() + _AFTER_CTRL_C if budget.interrupted() else float("inf")
+        why = tracker.flush(min(budget.deadline + budget.slack, soon))
+        summary["notes"] = [note for note in summary["notes"] if not note.startswith(_UNRECORDED)]
+        if why:
+            remedy = "" if self.plan.fixed else " --resume sends the rest."
+            summary["notes"].append(f"{_UNRECORDED} ({why}).{remedy}")
+            show_notes(summary["notes"][-1:], self.sitting.console)
+        if not settled:
+            summary["seconds"] = round(time.time() - budget.started, 2)
+        self._write_summary(summary, tracker)
+        if not why:
+            self.journal.add("recorded")
+
+    def _write_summary(self, summary: dict[str, Any], tracker: Tracker) -> None:
+        summary["mlflow"] = {"tracking_uri": without_password(self.uri), "run_id": tracker.run_id}
+        write(self.path / "summary.json", summary)
+
+    def _stored(self) -> Study | None:
+        try:
+            summary = json.loads((self.path / "summary.json").read_bytes())
+            holdout = pl.read_csv(self.path / "holdout.csv", try_parse_dates=True, glob=False)
+        except (OSError, ValueError, pl.exceptions.PolarsError):
+            return None
+        return Study(self.path, summary, holdout, trials_frame(self.plan.ledger.trials))

@@ -2,25 +2,34 @@
 
 import math
 import time as clock
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from lobforecast import registry
+from rich.console import Console
+
 from lobforecast.api.many import conduct_all
 from lobforecast.api.result import Studies, Study
-from lobforecast.api.session import Plan
+from lobforecast.api.session import Plan, Sitting
 from lobforecast.api.tasks import read_tasks
 from lobforecast.evaluate.spec import make_spec
 from lobforecast.plugin import Feature, InputError, Model, Selector, Table
+from lobforecast.registry import load_files, registry
+from lobforecast.report.progress import show_notes
 from lobforecast.search.budget import Budget
+from lobforecast.search.cluster import cluster_pool
+from lobforecast.search.interrupt import interruptions
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.space import make_space
 from lobforecast.search.study import run_fixed, run_search
-from lobforecast.search.workers import cores, local_workers
+from lobforecast.search.workers import InlinePool, Pool, cores, local_pool
+from lobforecast.store.identity import identity
 from lobforecast.store.repeat import repeat
+from lobforecast.store.tracking import resolve_uri
 
 _DEFAULT_SECONDS = 60.0
 _MOST_JOBS = 512
@@ -36,9 +45,13 @@ def tune(
     selectors: Sequence[str | type[Selector]] | str | None = None,
     metric: str = "rmse",
     jobs: int | None = None,
+    cluster: Any = None,
+    trial_timeout: float | None = None,
+    trial_memory: float | None = None,
     seed: int = 0,
     plugin: Sequence[str | Path] | str | Path = (),
     out: str | Path | None = None,
+    resume: bool = False,
     tracking_uri: str | None = None,
     quiet: bool = False,
     started: float | None = None,
@@ -47,31 +60,33 @@ def tune(
     """Search for the best forecaster, and judge it against a baseline on a sealed holdout.
 
     `data` is a path, a dataset's name, or a pandas or polars frame. The keywords are the options of
-    `lobforecast tune`. `time` counts from `started`, a `time.time()` that defaults to now. Data
-    that holds several series gives `Studies`.
+    `lobforecast tune`; `cluster` may also be a `distributed.Client`. `time` counts from `started`,
+    a `time.time()` that defaults to now. Data that holds several series gives `Studies`.
     """
     again = _repeat(tune, locals())
-    started = started or clock.time()
-    _load(plugin)
-    jobs = cores() if jobs is None else jobs
-    _require(time is None or time > 0, "--time must be a number of seconds above 0.")
-    _require(trials is None or trials >= 1, "--trials must be at least 1.")
-    _require(1 <= jobs <= _MOST_JOBS, f"--jobs must be between 1 and {_MOST_JOBS}.")
-    seconds = time or (math.inf if trials else _DEFAULT_SECONDS)
-    _require(bool(trials) or math.isfinite(seconds), "Without --trials, --time must be finite.")
-    # --time holds to within a tenth or 5 s; part of that may go to finishing the holdout.
-    slack = 0.6 * max(seconds / 10, 5) if math.isfinite(seconds) else 0.0
-    budget = Budget(started, seconds, trials or math.inf, jobs, slack=slack)
+    _require(jobs is None or cluster is None, "Give --jobs or --cluster, not both.")
+    _require(out is not None or not resume, "--resume needs --out, the folder of the study.")
+    _require(trial_memory is None or trial_memory > 0, "--trial-memory must be above 0 GB.")
+    budget = _budget(started or clock.time(), time, trials, jobs, trial_timeout)
+    memory = trial_memory and trial_memory * 1e9
+    console = _begin(plugin, tracking_uri, quiet)
     tables, task_of, reading = read_tasks(data, options)
+    sitting = Sitting("tune", again, reading, tracking_uri, resume, console)
 
-    with local_workers(jobs) as workers:
+    def plan(table: Table) -> Plan:
+        ledger = Ledger(task_of(table), metric, seed)
+        space = make_space(ledger.task.problem, models, features, selectors)
+        named = (*space.models, *space.features.values(), *space.selectors.values())
+        run = partial(run_search, ledger, space, pool)
+        return Plan(ledger, identity("tune", ledger), run, {(p.role, p.name): p for p in named})
 
-        def plan(table: Table) -> Plan:
-            ledger = Ledger(task_of(table), metric, seed)
-            space = make_space(ledger.task.problem, models, features, selectors)
-            return Plan(ledger, reading, again, partial(run_search, ledger, space, workers))
-
-        return conduct_all("tune", tables, plan, budget, out, tracking_uri, quiet)
+    here = cluster is None
+    with (
+        local_pool(budget.jobs, memory) if here else _cluster(cluster, memory, console) as pool,
+        interruptions(gentle=True, quiet=quiet) as interrupted,
+    ):
+        budget = replace(budget, interrupted=interrupted)
+        return conduct_all(sitting, tables, plan, budget, _path(out))
 
 
 def backtest(
@@ -82,6 +97,7 @@ def backtest(
     features: Sequence[str | type[Feature]] | str | None = None,
     selector: str | type[Selector] | None = None,
     metric: str = "rmse",
+    cluster: Any = None,
     seed: int = 0,
     plugin: Sequence[str | Path] | str | Path = (),
     out: str | Path | None = None,
@@ -92,20 +108,61 @@ def backtest(
 ) -> Study | Studies:
     """Run one fixed pipeline through the same folds, audit and holdout as `tune`.
 
-    `params` are the pairs of `--set`, as a member of a study's `winner` lists them.
+    `params` are the pairs of `--set`, as a member of a study's `winner` lists them. Several threads
+    may call it at once. Their fits then run side by side on a `cluster`, and take turns without.
     """
     again = _repeat(backtest, locals())
     budget = Budget(started or clock.time())
-    _load(plugin)
     settings = {"features": features, "selector": selector, **(params or {})}
+    console = _begin(plugin, tracking_uri, quiet)
+    tables, task_of, reading = read_tasks(data, options)
+    sitting = Sitting("backtest", again, reading, tracking_uri, False, console)
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)
         spec = make_spec(model, settings, ledger.task.problem)
-        return Plan(ledger, reading, again, lambda share, _: run_fixed(ledger, spec, share))
+        known = identity("backtest", ledger)
+        return Plan(ledger, known, lambda own, _: run_fixed(ledger, spec, own, pool), fixed=spec)
 
-    tables, task_of, reading = read_tasks(data, options)
-    return conduct_all("backtest", tables, plan, budget, out, tracking_uri, quiet)
+    with (
+        nullcontext(InlinePool()) if cluster is None else _cluster(cluster, None, console) as pool,
+        interruptions(gentle=False, quiet=quiet),
+    ):
+        return conduct_all(sitting, tables, plan, budget, _path(out))
+
+
+def _budget(
+    started: float, time: float | None, trials: int | None, jobs: int | None, timeout: float | None
+) -> Budget:
+    jobs = cores() if jobs is None else jobs
+    _require(time is None or time > 0, "--time must be a number of seconds above 0.")
+    _require(trials is None or trials >= 1, "--trials must be at least 1.")
+    _require(1 <= jobs <= _MOST_JOBS, f"--jobs must be between 1 and {_MOST_JOBS}.")
+    _require(timeout is None or timeout > 0, "--trial-timeout must be a number of seconds above 0.")
+    seconds = time or (math.inf if trials else _DEFAULT_SECONDS)
+    _require(bool(trials) or math.isfinite(seconds), "Without --trials, --time must be finite.")
+    # --time holds to within a tenth or 5 s; part of that may go to finishing the holdout.
+    slack = 0.6 * max(seconds / 10, 5) if math.isfinite(seconds) else 0.0
+    return Budget(started, seconds, trials or math.inf, jobs, slack=slack, trial_timeout=timeout)
+
+
+def _begin(
+    plugin: Sequence[str | Path] | str | Path, tracking_uri: str | None, quiet: bool
+) -> Console:
+    """All that comes before the data is read."""
+    load_files(plugin)
+    resolve_uri(tracking_uri)
+    console = Console(stderr=True, quiet=quiet, highlight=False)
+    show_notes(registry().skipped, console)
+    return console
+
+
+@contextmanager
+def _cluster(cluster: Any, memory: float | None, console: Console) -> Iterator[Pool]:
+    with cluster_pool(cluster, memory) as pool:
+        if not pool.threads:
+            show_notes(["The cluster has no workers yet. The study waits for one."], console)
+        yield pool
 
 
 def _repeat(function: Callable[..., Any], scope: dict[str, Any]) -> str:
@@ -114,9 +171,8 @@ def _repeat(function: Callable[..., Any], scope: dict[str, Any]) -> str:
     return repeat(function, named | options)
 
 
-def _load(plugin: Sequence[str | Path] | str | Path) -> None:
-    if plugin:
-        registry.load_files([plugin] if isinstance(plugin, str | Path) else plugin)
+def _path(out: str | Path | None) -> Path | None:
+    return None if out is None else Path(out).expanduser()
 
 
 def _require(holds: bool, message: str) -> None:

@@ -13,6 +13,9 @@ from lobforecast.plugin import InputError, ReadOptions
 if TYPE_CHECKING:
     from lobforecast.api.result import Studies, Study
 
+_Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
 _Plugin = Annotated[
     list[str] | None,
     Option(metavar="FILE.py", help="Use the plugins in this file too; repeat it for several."),
@@ -36,9 +39,19 @@ def tune(
     ] = None,
     metric: o.Metric = "rmse",
     jobs: Annotated[int | None, Option(metavar="N", help="Workers. Default: all cores.")] = None,
+    cluster: _Cluster = None,
+    trial_timeout: Annotated[
+        float | None, Option(metavar="S", help="Kill a trial whose fold runs longer than this.")
+    ] = None,
+    trial_memory: Annotated[
+        float | None, Option(metavar="GB", help="Kill a trial whose process grows beyond this.")
+    ] = None,
     seed: o.Seed = 0,
     plugin: _Plugin = None,
     out: o.Out = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue the study in --out, up to --trials in all.")
+    ] = False,
     tracking_uri: o.TrackingUri = None,
     quiet: o.Quiet = False,
     **options: Any,
@@ -53,6 +66,10 @@ def tune(
         selectors=selectors,
         metric=metric,
         jobs=jobs,
+        cluster=cluster,
+        trial_timeout=trial_timeout,
+        trial_memory=trial_memory,
+        resume=resume,
         seed=seed,
         plugin=plugin or (),
         out=out,
@@ -78,6 +95,7 @@ def backtest(
         str | None, Option("--selector", "--selectors", metavar="NAME", help="The selector.")
     ] = None,
     metric: o.Metric = "rmse",
+    cluster: _Cluster = None,
     seed: o.Seed = 0,
     plugin: _Plugin = None,
     out: o.Out = None,
@@ -93,6 +111,7 @@ def backtest(
         features=features,
         selector=selector,
         metric=metric,
+        cluster=cluster,
         seed=seed,
         plugin=plugin or (),
         out=out,

@@ -41,15 +41,15 @@ class _Status:
         self.budget = budget
         self.console = console
         self.drawn = (console.is_terminal or console.is_jupyter) and not console.quiet
-        self.ended = 0
-        self.best: Trial | None = None
+        self.earlier = len(ledger.trials)
+        self.ended = set(ledger.trials)
+        self.best = self._best()
         self.logged = time.time() - _LOG_EVERY
 
     def add_trial(self, trial: Trial) -> None:
-        self.ended += 1
+        self.ended.add(trial)
         if trial is self.best:  # voided by the audit
-            complete = (each for each in self.ledger.trials if each.state == "complete")
-            self.best = min(complete, key=lambda each: each.score)
+            self.best = self._best()
         elif trial.state == "complete" and (self.best is None or trial.score < self.best.score):
             self.best = trial
         if not self.drawn and time.time() - self.logged >= _LOG_EVERY:
@@ -62,14 +62,20 @@ class _Status:
         grid.add_row(ProgressBar(1.0 if share else None, share, width=16), self._line())
         return grid
 
+    def _best(self) -> Trial | None:
+        complete = (each for each in self.ledger.trials if each.state == "complete")
+        return min(complete, key=lambda each: each.score, default=None)
+
     def _share(self) -> float:
-        elapsed = time.time() - self.budget.started
-        return min(1.0, max(elapsed / self.budget.seconds, self.ended / self.budget.trials))
+        """Of this command's work."""
+        elapsed, new = time.time() - self.budget.started, len(self.ended) - self.earlier
+        by_count = new / max(1, self.budget.trials - self.earlier)
+        return min(1.0, max(elapsed / self.budget.seconds, by_count))
 
     def _line(self) -> Text:
-        elapsed, share = time.time() - self.budget.started, self._share()
-        parts = [f"{self.ended:,} trial{'s' * (self.ended != 1)}"]
-        if share and (self.budget.timed or self.ended > 2):
+        elapsed, share, ended = time.time() - self.budget.started, self._share(), len(self.ended)
+        parts = [f"{ended:,} trial{'s' * (ended != 1)}"]
+        if share and (self.budget.timed or ended > self.earlier + 2):
             parts.insert(0, f"{math.ceil(elapsed / share - elapsed)} s left")
         if best := self.best:
             scores = f"{self.ledger.metric} {figure(best.score)}, skill {best.skill:+.3f}"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from lobforecast.evaluate.spec import Spec
 from lobforecast.evaluate.task import MOST_ROWS, Task
 from lobforecast.search.trial import Trial
 
@@ -14,6 +15,10 @@ _CAUTION = 1.15
 _WRITING = 0.03  # share of the time kept for the files and the summary, up to two seconds
 _AUDIT_PASSES = 7
 _AUDIT_ROWS = 5_000
+_PATIENCE = (
+    300.0  # seconds for a fold, or a hundred times its model's declared cost if that is more
+)
+_LEAST_PATIENCE = 30.0  # under --time; a worker's first fold also loads and compiles
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,9 @@ class Budget:
     """The seconds that recording the finished trials still needs."""
     slack: float = 0.0
     """How far the holdout may run over before its members are given up."""
+    trial_timeout: float | None = None
+    interrupted: Callable[[], bool] = bool
+    """Whether the user has asked for the search to end."""
 
     @property
     def timed(self) -> bool:
@@ -39,6 +47,12 @@ class Budget:
     @property
     def longest_fit(self) -> float:
         return _FIT_SHARE * self.seconds
+
+    def patience(self, spec: Spec, task: Task) -> float:
+        """The seconds after which a fold counts as hung."""
+        expected = spec.model.plugin.cost * task.problem.rows / 1_000
+        usual = min(max(_PATIENCE, 100 * expected), max(_LEAST_PATIENCE, self.seconds / 3))
+        return self.trial_timeout or usual
 
     def final_seconds(self, members: Iterable[Trial], task: Task) -> float:
         """How long the workers need to audit these, forecast the holdout with them, and refit."""

@@ -6,6 +6,8 @@ leading model, and the others' parameters would be drawn at random for ever.
 
 import math
 import zlib
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import optuna
@@ -15,7 +17,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import TrialState
+from optuna.trial import TrialState, create_trial
 
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import Model, Range, Search
@@ -24,6 +26,7 @@ from lobforecast.search.trial import Trial
 
 _RANDOM_TRIALS = 6  # before TPE takes over
 _REPEATS = 20  # proposals in a row that were tried before, after which the space counts as spent
+_REMEMBERED = 200  # trials that TPE goes on from once it has twice as many, to keep its pace
 
 
 class Family:
@@ -41,15 +44,8 @@ class Family:
         self._asked: dict[str, optuna.Trial] = {}
         self._tried: set[str] = set()
         self._leader: Spec | None = None
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self._study = optuna.create_study(
-            sampler=optuna.samplers.TPESampler(
-                seed=zlib.crc32(f"{seed} {model.name}".encode()), n_startup_trials=_RANDOM_TRIALS
-            ),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
-        )
-        optuna.logging.set_verbosity(verbosity)
+        self._seed = seed
+        self._begin_study()
 
     @property
     def dimensions(self) -> int:
@@ -64,15 +60,17 @@ class Family:
         point = {k: v for k, v in self.space.point(spec).items() if k in self._distributions}
         if all(_contains(self._distributions[name], value) for name, value in point.items()):
             self._study.enqueue_trial(point)
-            self._asked[spec.key] = self._study.ask(self._distributions)
+            self._asked[spec.key] = self._ask()
         return spec
 
     def propose(self) -> Spec | None:
         """TPE's next pipeline; None once it has nothing new."""
+        if self._size >= 2 * _REMEMBERED:
+            self._begin_study()
         for attempt in range(_REPEATS if self._distributions else 0):
             if attempt == 0 and self._leader and len(self.trials) < _RANDOM_TRIALS:
                 self._study.enqueue_trial(self._inputs_of(self._leader))
-            asked = self._study.ask(self._distributions)
+            asked = self._ask()
             spec = self.space.spec(self.model, asked.params)
             if spec.key not in self._tried:
                 self._tried.add(spec.key)
@@ -82,30 +80,91 @@ class Family:
         self.closed = True
         return None
 
-    def prunes(self, key: str, fold: int, score: float) -> bool:
-        """Whether a candidate, with this score over its folds so far, is not worth another."""
-        if key not in self._asked:
-            return False
-        self._asked[key].report(score, fold)
-        return self._asked[key].should_prune()
+    def point(self, spec: Spec) -> dict[str, Any]:
+        """A candidate that is under way, as Optuna knows it; empty if it does not."""
+        return self._asked[spec.key].params if spec.key in self._asked else {}
 
-    def tell(self, key: str, trial: Trial, cost: float) -> None:
+    def prunes(self, trial: Trial) -> bool:
+        """Whether a candidate, with its score over its folds so far, is not worth another."""
+        if (asked := self._asked.get(proposed(trial))) is None:
+            return False
+        asked.report(trial.running_scores[-1], len(trial.running_scores) - 1)
+        return asked.should_prune()
+
+    def tell(self, trial: Trial, cost: float) -> None:
+        asked = self._asked.pop(proposed(trial), None)
+        self._note(trial, cost)
+        if asked is None:
+            return
+        if asked.study is not self._study:
+            self._remember(trial)
+        elif trial.state == "complete":
+            self._study.tell(asked, trial.score)
+        else:  # TPE ignores failed trials and would propose them again, so they count as pruned
+            self._study.tell(asked, state=TrialState.PRUNED)
+
+    def recall(self, trials: list[Trial], cost: Callable[[Trial], float]) -> None:
+        """Go on from the trials of an earlier command."""
+        for trial in trials:
+            self._note(trial, cost(trial))
+        self._begin_study()
+
+    def _note(self, trial: Trial, cost: float) -> None:
         self.trials.append(trial)
+        self._tried.add(proposed(trial))
         self.spent += cost
         self.since_best += 1
         if trial.state == "complete" and trial.score < self.best:
             self.best, self.since_best, self._leader = trial.score, 0, trial.spec
-        if asked := self._asked.pop(key, None):
-            # TPE ignores failed trials and would propose them again, so they count as pruned.
-            if trial.state == "complete":
-                self._study.tell(asked, trial.score)
-            else:
-                self._study.tell(asked, state=TrialState.PRUNED)
+
+    def _ask(self) -> optuna.Trial:
+        self._size += 1
+        return self._study.ask(self._distributions)
+
+    def _begin_study(self) -> None:
+        """Anew, from the best trials and the latest: each proposal takes a pass over them all."""
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        # A seed of its own each time, or it would draw the same first points again.
+        seed = zlib.crc32(f"{self._seed} {self.model.name}".encode()) + len(self.trials)
+        self._study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=_RANDOM_TRIALS),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
+        )
+        optuna.logging.set_verbosity(verbosity)
+        self._size = 0
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        best = sorted(complete, key=lambda trial: trial.score)[: _REMEMBERED // 8]
+        kept = {*best, *self.trials[len(best) - _REMEMBERED :]}
+        for trial in sorted(kept, key=lambda trial: trial.number):
+            self._remember(trial)
+
+    def _remember(self, trial: Trial) -> None:
+        if not trial.point:
+            return
+        known = self._distributions
+        point = {k: v for k, v in trial.point.items() if k in known and _contains(known[k], v)}
+        complete = trial.state == "complete"
+        self._size += 1
+        self._study.add_trial(
+            create_trial(
+                state=TrialState.COMPLETE if complete else TrialState.PRUNED,
+                value=trial.score if complete else None,
+                params=point,
+                distributions={name: known[name] for name in point},
+                intermediate_values=dict(enumerate(trial.running_scores)),
+            )
+        )
 
     def _inputs_of(self, spec: Spec) -> dict[str, Any]:
         """Its features and selector: random ones would drown what the model's parameters do."""
         point = self.space.point(spec)
         return {k: point[k] for k in self._distributions if k == "selector" or k.startswith("use ")}
+
+
+def proposed(trial: Trial) -> str:
+    """The key of its spec before the budget set a window on it."""
+    return replace(trial.spec, window=trial.asked_window).key
 
 
 def _distribution(search: Search) -> BaseDistribution:
@@ -119,4 +178,5 @@ def _distribution(search: Search) -> BaseDistribution:
 def _contains(distribution: Any, value: Any) -> bool:
     if isinstance(distribution, CategoricalDistribution):
         return value in distribution.choices
-    return value is not None and distribution.low <= value <= distribution.high
+    kind = int if isinstance(distribution, IntDistribution) else int | float
+    return isinstance(value, kind) and distribution.low <= value <= distribution.high

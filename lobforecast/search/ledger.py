@@ -2,7 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from bisect import insort
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -34,13 +37,17 @@ class Ledger:
             raise InputError(f"{metric} is undefined for a target that is 0. Use --metric rmse.")
         self.contenders = Contenders(task.problem, self.actual, self.loss)
         self.trials: list[Trial] = []
+        """In the order of their numbers."""
         self.notes: list[str] = []
         self.leaks: set[tuple[str, str]] = set()
+        self.aside: dict[Trial, str] = {}
+        """Why each was taken from the contenders. If still complete, it returns on a resume."""
         self.listeners: list[Callable[[Trial], None]] = []
         """Each is called with every trial that ends."""
         self.changed = False
         """Whether the contenders changed since this was last cleared."""
         self._forecasts: dict[Trial, list[Matrix]] = {}
+        self._numbers: Iterator[int] = count()
 
     @property
     def baseline(self) -> Trial:
@@ -49,21 +56,43 @@ class Ledger:
     def bench(self) -> Bench:
         return Bench(self.task.search, self.task.problem, self.seed, self.task.options.refit_every)
 
+    def recall(
+        self, trials: Iterable[Trial], forecasts: Mapping[Trial, Matrix], leaks: Iterable[Leak]
+    ) -> None:
+        """Begin from what an earlier command learnt. Numbers that never ended are used again."""
+        self.trials = sorted(trials, key=lambda trial: trial.number)
+        taken = {trial.number for trial in self.trials}
+        self._numbers = (number for number in count() if number not in taken)
+        self.contenders.forecasts.update(forecasts)
+        self.changed = True
+        for leak in leaks:
+            self.drop(leak)
+
     def run_baselines(self) -> None:
         """Score them here and now, so that there is a result whatever becomes of the workers."""
         problem, bench = self.task.problem, self.bench()
+        found = []
         for name in ("naive",) if problem.price else ("naive", "har"):
-            trial = self.begin(make_spec(name, {}, problem))
-            for fold in self.folds:
-                trial.score = self.add_fold(trial, bench.fold(trial.spec, fold))
-        self.contenders.baseline = best = min(self.trials, key=lambda trial: trial.score)
-        self.contenders.forecasts[best] = np.vstack(self._forecasts[best])
-        for trial in self.trials:
-            self.end(trial, "complete")
+            spec = make_spec(name, {}, problem)
+            trial = self.find(spec) or self.begin(spec)
+            results = [bench.fold(spec, fold) for fold in self.folds]
+            if trial.state == "running":
+                for result in results:
+                    trial.score = self.add_fold(trial, result)
+            found.append((trial, np.vstack([result.forecasts for result in results])))
+        self.contenders.baseline, forecasts = min(found, key=lambda pair: pair[0].score)
+        self.contenders.forecasts[self.baseline] = forecasts
+        for trial, _ in found:
+            if trial.state == "running":
+                self.end(trial, "complete")
+
+    def find(self, spec: Spec) -> Trial | None:
+        complete = (trial for trial in self.trials if trial.state == "complete")
+        return next((trial for trial in complete if trial.spec.key == spec.key), None)
 
     def begin(self, spec: Spec) -> Trial:
-        trial = Trial(len(self.trials), spec)
-        self.trials.append(trial)
+        trial = Trial(next(self._numbers), spec, asked_window=spec.window)
+        insort(self.trials, trial, key=lambda each: each.number)
         self._forecasts[trial] = []
         return trial
 
@@ -75,23 +104,28 @@ class Ledger:
         forecasts = np.vstack(self._forecasts[trial])
         with np.errstate(over="ignore"):  # an exploding forecast just loses
             trial.fold_scores.append(self.loss(result.forecasts, fold.actual))
-            return self.loss(forecasts, self.actual[: len(forecasts)])
+            trial.running_scores.append(self.loss(forecasts, self.actual[: len(forecasts)]))
+        return trial.running_scores[-1]
 
     def baseline_score(self, folds: int) -> float:
         origins = sum(len(fold.scored) for fold in self.folds[:folds])
         return self.loss(self.contenders.forecasts[self.baseline][:origins], self.actual[:origins])
 
     def end(
-        self, trial: Trial, state: Literal["complete", "pruned", "failed"], reason: str = ""
+        self,
+        trial: Trial,
+        state: Literal["complete", "pruned", "failed"],
+        reason: str = "",
+        conclusive: bool = True,
     ) -> None:
-        blocks = self._forecasts.pop(trial)
+        blocks, trial.conclusive = self._forecasts.pop(trial), conclusive
         if trial.spec.plugins & self.leaks and state == "complete":
             state, reason = "failed", "it uses a plugin that looks ahead"
         trial.state, trial.reason, trial.seconds = state, reason, time.time() - trial.started
         if state == "complete":
             forecasts = np.vstack(blocks)
             scores = score(forecasts, self.actual, self.contenders.forecasts[self.baseline])
-            trial.score, trial.skill = getattr(scores, self.metric), scores.skill
+            trial.score, trial.scores = getattr(scores, self.metric), asdict(scores)
             self.changed |= self.contenders.add(trial, forecasts)
         for listener in self.listeners:
             listener(trial)
@@ -107,8 +141,13 @@ class Ledger:
 
     def void(self, trial: Trial, reason: str) -> None:
         """Turn a complete trial into a failed one. The listeners hear of it again."""
-        trial.state, trial.reason, trial.score, trial.skill = "failed", reason, math.nan, math.nan
-        self.contenders.forecasts.pop(trial, None)
-        self.changed = True
+        trial.state, trial.reason, trial.score = "failed", reason, math.nan
+        trial.scores = dict.fromkeys(trial.scores, math.nan)
+        self.set_aside(trial, reason)
         for listener in self.listeners:
             listener(trial)
+
+    def set_aside(self, trial: Trial, reason: str) -> None:
+        self.aside[trial] = reason
+        self.contenders.forecasts.pop(trial, None)
+        self.changed = True

@@ -1,24 +1,25 @@
 """The search: keep every worker on a fold until the budget has only the last stage left."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
 from lobforecast.evaluate.audit import Leak
 from lobforecast.evaluate.folds import LARGE
+from lobforecast.search.batch import POLL, result_of
 from lobforecast.search.bench import Bench, FoldResult
 from lobforecast.search.budget import Budget
 from lobforecast.search.ensemble import Choice
 from lobforecast.search.family import Family
+from lobforecast.search.job import Mishap, reason
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.schedule import Schedule
 from lobforecast.search.space import Space
 from lobforecast.search.trial import Trial
-from lobforecast.search.workers import Failure, Worker, reason
+from lobforecast.search.workers import Pool, Worker
 
 _HOPELESS = 1.5  # times the baseline's score
-_POLL = 0.1
 _OUT_OF_TIME = "out of time"
 
 
@@ -27,8 +28,6 @@ class _Running:
     worker: Worker
     trial: Trial
     family: Family
-    key: str
-    """Of the spec as it was proposed, before any window was set on it."""
 
 
 def choose(ledger: Ledger, budget: Budget) -> Choice:
@@ -42,87 +41,91 @@ def choose(ledger: Ledger, budget: Budget) -> Choice:
 
 
 class Search:
-    def __init__(
-        self, ledger: Ledger, space: Space, budget: Budget, workers: Sequence[Worker]
-    ) -> None:
+    def __init__(self, ledger: Ledger, space: Space, budget: Budget, pool: Pool) -> None:
         self.ledger = ledger
         self.budget = budget
-        self.schedule = Schedule(space, ledger.seed, budget.timed, [t.spec for t in ledger.trials])
-        self._idle = list(workers)
+        self.pool = pool
+        self.schedule = Schedule(space, ledger.seed, budget.timed, ledger.trials)
+        for role, name in ledger.leaks:
+            self.schedule.ban(role, name)
         self._running: dict[Future[FoldResult], _Running] = {}
         self._reserve = 0.0
         self._reserve_stands_until = 0.0
 
     def run(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called once the workers have their first folds."""
-        try:
+        self._hand_out()
+        meanwhile()
+        # A running fold gets a moment to end, since a killed worker is slow to replace.
+        while self._running and self._seconds_left() >= -self.budget.slack / 4:
+            if self.budget.interrupted():
+                break
+            for future in wait(self._running, POLL, FIRST_COMPLETED).done:
+                self._collect(future)
             self._hand_out()
-            meanwhile()
-            self._run()
-            why = _OUT_OF_TIME
-        except KeyboardInterrupt:
-            why = "interrupted"
-            self.ledger.notes.append("The search was interrupted; this is the best so far.")
+        why = "interrupted" if self.budget.interrupted() else _OUT_OF_TIME
         for running in self._running.values():
             running.worker.kill()
-        for trial in self.ledger.trials:
-            if trial.state == "running":
-                self.ledger.end(trial, "pruned", why)
+            self.ledger.end(running.trial, "pruned", why, conclusive=False)
         self.ledger.notes += self.schedule.notes
 
-    def _run(self) -> None:
-        while True:
-            self._hand_out()
-            # A running fold gets a moment to end, since a killed worker is slow to replace.
-            if not self._running or self._seconds_left() < -self.budget.slack / 4:
-                return
-            for future in wait(self._running, _POLL, FIRST_COMPLETED).done:
-                self._collect(future)
-
     def _hand_out(self) -> None:
-        while self._idle and len(self.ledger.trials) < self.budget.trials:
+        busy = {running.worker for running in self._running.values()}
+        workers = self.pool.workers()
+        if len(workers) != self.budget.jobs:
+            self.budget = replace(self.budget, jobs=len(workers))
+        for worker in (each for each in workers if each not in busy):
             left = self._seconds_left()
-            candidate = self.schedule.next(left) if left > 0 else None
-            if candidate is None:
+            if left <= 0 or len(self.ledger.trials) >= self.budget.trials:
+                return
+            if self.budget.interrupted() or not (candidate := self.schedule.next(left)):
                 return
             family, spec = candidate
-            self._submit(_Running(self._idle.pop(), self.ledger.begin(spec), family, spec.key))
+            trial = self.ledger.begin(spec)
+            trial.point = family.point(spec)
+            self._submit(_Running(worker, trial, family))
 
     def _submit(self, running: _Running) -> None:
-        trial = running.trial
-        fold = self.ledger.folds[len(trial.fold_scores)]
+        spec = running.trial.spec
+        fold = self.ledger.folds[len(running.trial.fold_scores)]
         deadline = time.time() + self._seconds_left()
-        self._running[running.worker.submit(Bench.trial_fold, trial.spec, fold, deadline)] = running
+        limit = self.budget.patience(spec, self.ledger.task)
+        future = running.worker.submit(Bench.trial_fold, spec, fold, deadline, limit=limit)
+        self._running[future] = running
 
     def _collect(self, future: Future[FoldResult]) -> None:
-        running = self._running.pop(future)
+        running, result = self._running.pop(future), result_of(future)
         trial, ledger = running.trial, self.ledger
-        if error := future.exception():
-            if isinstance(error, Leak):
-                ledger.drop(error)
-                self.schedule.ban(error.role, error.name)
-            elif not isinstance(error, Failure):
-                running.worker.kill()
-            ledger.end(trial, "failed", reason(error))
-        elif future.result().late:
-            ledger.end(trial, "pruned", _OUT_OF_TIME)
+        if isinstance(result, BaseException):
+            self._fail(trial, result)
+        elif result.late:
+            ledger.end(trial, "pruned", _OUT_OF_TIME, conclusive=False)
         else:
-            score = ledger.add_fold(trial, future.result())
+            ledger.add_fold(trial, result)
             if len(trial.fold_scores) == len(ledger.folds):
                 ledger.end(trial, "complete")
-            elif why := self._why_prune(running, score):
-                ledger.end(trial, "pruned", why)
+            elif why := self._why_prune(running):
+                ledger.end(trial, "pruned", why, conclusive=why != _OUT_OF_TIME)
             else:
                 return self._submit(running)
-        self.schedule.tell(running.family, running.key, trial)
-        self._idle.append(running.worker)
+        self.schedule.tell(running.family, trial)
 
-    def _why_prune(self, running: _Running, score: float) -> str:
-        trial = running.trial
-        done = len(trial.fold_scores)
-        if running.family.prunes(running.key, done - 1, score):
+    def _fail(self, trial: Trial, error: BaseException) -> None:
+        ledger = self.ledger
+        if isinstance(error, Leak):
+            ledger.drop(error)
+            self.schedule.ban(error.role, error.name)
+        elif isinstance(error, Mishap):
+            note = f"A trial of {trial.spec.model.name} could not run: {reason(error)}."
+            ledger.notes += [note] * (note not in ledger.notes)
+        ledger.end(trial, "failed", reason(error), conclusive=not isinstance(error, Mishap))
+
+    def _why_prune(self, running: _Running) -> str:
+        trial, family = running.trial, running.family
+        done, score = len(trial.fold_scores), trial.running_scores[-1]
+        if family.prunes(trial):
             return f"behind the median of its model after fold {done}"
-        if running.family.trials and score > _HOPELESS * self.ledger.baseline_score(done):
+        if family.trials and score > _HOPELESS * self.ledger.baseline_score(done):
             return f"far behind the baseline after fold {done}"
         return "" if self._fit_into_time(trial) else _OUT_OF_TIME
 
@@ -146,5 +149,4 @@ class Search:
             members = choose(self.ledger, budget).weights
             self._reserve = budget.final_seconds(members, self.ledger.task)
             self._reserve_stands_until = began + 20 * (time.time() - began)  # 5% of the driver
-        backlog = min(budget.backlog(), budget.seconds / 4)
-        return budget.deadline - max(self._reserve, backlog) - time.time()
+        return budget.deadline - max(self._reserve, budget.backlog()) - time.time()

@@ -1,63 +1,142 @@
-"""A long-lived child process that runs calls in order, and that can be killed."""
+"""A long-lived child process that runs calls one at a time, and that can be killed.
 
-import atexit
+It is a plain subprocess, so it neither forks nor imports the caller's main module again, and it
+may be started from a notebook, from a script without a main guard, or inside a Dask worker, where
+`multiprocessing` refuses to.
+"""
+
+import math
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import threading
-import time
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
+import cloudpickle
+
+from lobforecast.search.keeper import OUTGROWN
+
 T = TypeVar("T")
+_PYTHON = (sys.executable, "-P")
+
+
+class Ended(Exception):
+    """The process ended during a call. The message says why."""
 
 
 class Process:
-    """Built on loky, which neither forks nor imports the caller's main module again.
-
-    So it is safe beside threaded libraries, in a notebook and in a script without a main guard.
-    """
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        # Else loky takes a growing cache for a leak, and replaces the process with a blank one.
-        self._environment = {**environment, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-        self._executor: Any = None
+    def __init__(
+        self,
+        module: str,
+        environment: Mapping[str, str],
+        memory: float = math.inf,
+        scratch: str = "",
+    ) -> None:
+        """It imports `module` at once. `memory`, in bytes, and `scratch` are for its keeper."""
+        self.memory = memory
+        self._turn = threading.Lock()
+        self._why = ""
+        path = os.pathsep.join(each or os.curdir for each in map(str, sys.path))
+        keeper = ("-m", "lobforecast.search.keeper", str(os.getpid()), str(memory), scratch)
+        child = ("-c", f"from {__name__} import serve; serve({module!r})")
+        self._keeper = subprocess.Popen(
+            [*_PYTHON, *keeper, *_PYTHON, *child],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **environment, "PYTHONPATH": path},
+            start_new_session=True,  # the parent decides what Ctrl-C means
+        )
+        self._end = weakref.finalize(self, _end, self._keeper)
 
     @property
-    def started(self) -> bool:
-        return self._executor is not None
+    def alive(self) -> bool:
+        return self._end.alive and self._keeper.poll() is None
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Queue a call, starting the process if need be. A crash comes back through the future."""
-        from loky import BrokenProcessPool, ProcessPoolExecutor
+    def call(self, function: Callable[..., T], *arguments: Any, limit: float = math.inf) -> T:
+        """Its result or its exception. After `limit` seconds the process is killed."""
+        request = cloudpickle.dumps((function, arguments))
+        with self._turn:
+            why = f"it was still running after {limit:.0f} s (--trial-timeout)"
+            timer = threading.Timer(min(limit, threading.TIMEOUT_MAX), self.kill, [why])
+            timer.daemon = True
+            timer.start()
+            try:
+                _send(self._keeper.stdin, request)
+                reply = pickle.load(self._keeper.stdout)  # type: ignore[arg-type]
+            except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+                raise Ended(self._why or self._cause()) from None
+            finally:
+                timer.cancel()
+        result, error = pickle.loads(reply)
+        if error:
+            raise error
+        return result
 
-        if self._executor is None:
-            self._executor = ProcessPoolExecutor(
-                1, env=self._environment, initializer=_settle, initargs=(os.getpid(),)
-            )
-            atexit.register(self.kill)
+    def kill(self, why: str = "it was stopped") -> None:
+        """End it and all that it started."""
+        self._why = self._why or why
+        self._end()
+
+    def _cause(self) -> str:
+        code = self._keeper.wait()
+        if code == OUTGROWN:
+            return f"it used more than {self.memory / 1e9:.3g} GB of memory (--trial-memory)"
+        if code - 128 not in list(signal.Signals):
+            return f"its process ended with exit code {code}"
+        name = signal.Signals(code - 128).name
+        return f"its process ended on {name}" + ", most likely for lack of memory" * (
+            name == "SIGKILL"
+        )
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a thread that, unlike an executor's, never holds up the interpreter's exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
         try:
-            return self._executor.submit(function, *arguments)
-        except BrokenProcessPool as crash:
-            failed: Future[T] = Future()
-            failed.set_exception(crash)
-            return failed
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
 
-    def kill(self) -> None:
-        """End it and all that it started. The next call starts another."""
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = None
-            atexit.unregister(self.kill)
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
-def _settle(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    os.dup2(2, 1)  # standard output is for the parent's results
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+def serve(module: str) -> None:
+    """The child's side. What plugins read and print is kept off the two pipes."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    __import__(module)
+    with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):  # the parent is gone
+        while True:
+            _send(replies, _answer(pickle.load(requests)))
+    os._exit(0)
 
 
-def _follow(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+def _answer(request: bytes) -> bytes:
+    try:
+        function, arguments = pickle.loads(request)
+        return cloudpickle.dumps((function(*arguments), None))
+    except Exception as error:  # as text, since not every exception can be rebuilt
+        return pickle.dumps((None, RuntimeError(str(error) or type(error).__name__)))
+
+
+def _send(pipe: Any, message: bytes) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _end(keeper: subprocess.Popen[bytes]) -> None:
+    keeper.terminate()
+    keeper.wait()
+    for pipe in (keeper.stdin, keeper.stdout):
+        with suppress(OSError):
+            pipe.close()  # type: ignore[union-attr]

@@ -1,34 +1,43 @@
 """What to try next: starting configurations, cheap ones first, then TPE where it pays."""
 
+import math
 import statistics
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 from lobforecast.evaluate.spec import Spec
-from lobforecast.search.family import Family
+from lobforecast.search.family import Family, proposed
 from lobforecast.search.space import Space
 from lobforecast.search.trial import Trial
 
 _OVERHEAD = 0.05  # seconds that any trial costs the driver and MLflow
-_FAILURES = 3
+_FAILURES = 3  # in a row; twice as many for a model that has worked
 _LEAST_SHARE = 0.04
 
 
 class Schedule:
-    def __init__(self, space: Space, seed: int, timed: bool, tried: Iterable[Spec]) -> None:
-        """When not `timed`, declared costs stand in for measured ones, so that a run repeats."""
+    def __init__(self, space: Space, seed: int, timed: bool, earlier: Sequence[Trial]) -> None:
+        """When not `timed`, declared costs stand in for measured ones, so that a run repeats.
+
+        `earlier` are the baselines, and the trials from before a resume.
+        """
         self.space = space
         self.timed = timed
         self.notes: list[str] = []
         self.families: list[Family] = []
-        self._tried = {spec.key for spec in tried}
+        self._failures: dict[Family, int] = defaultdict(int)
+        earlier = [trial for trial in earlier if trial.conclusive]
+        self._tried = {proposed(trial) for trial in earlier}
         starts = []
         for model in space.models:
             try:
                 family = Family(model, space, seed)
+                own = [t for t in earlier if t.spec.model.plugin is model and t.point is not None]
+                family.recall(own, partial(self._charge, family))
                 starts.append([(family, start) for start in model.starts(space.problem)])
                 self.families.append(family)
             except Exception as error:
@@ -54,10 +63,11 @@ class Schedule:
                 return family, spec
         return None
 
-    def tell(self, family: Family, key: str, trial: Trial) -> None:
-        family.tell(key, trial, trial.seconds + _OVERHEAD if self.timed else self._cost(family))
-        if len(family.trials) == _FAILURES and all(t.state == "failed" for t in family.trials):
-            self._close(family, f"its first {_FAILURES} trials failed ({trial.reason})")
+    def tell(self, family: Family, trial: Trial) -> None:
+        family.tell(trial, self._charge(family, trial))
+        self._failures[family] = run = self._failures[family] + 1 if trial.state == "failed" else 0
+        if run >= _FAILURES * (1 + math.isfinite(family.best)) and not family.closed:
+            self._close(family, f"{run} trials in a row failed ({trial.reason.rstrip('.')})")
 
     def ban(self, role: str, name: str) -> None:
         """Never use this plugin again."""
@@ -92,6 +102,9 @@ class Schedule:
         ]
         selectors = [{"selector": name} for name in self.space.selectors]
         return [(learner, settings) for settings in (*features, *selectors)]
+
+    def _charge(self, family: Family, trial: Trial) -> float:
+        return trial.seconds + _OVERHEAD if self.timed else self._cost(family)
 
     def _cost(self, family: Family) -> float:
         """The seconds that one more trial is expected to take."""

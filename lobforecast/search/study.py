@@ -1,31 +1,31 @@
 """A study from start to outcome: a search, or one fixed pipeline."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from lobforecast.evaluate.intervals import Intervals
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import InputError
+from lobforecast.search.batch import Call, run_all
 from lobforecast.search.bench import Bench
 from lobforecast.search.budget import Budget
 from lobforecast.search.ensemble import Choice
 from lobforecast.search.finish import finish
+from lobforecast.search.job import reason
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.outcome import Outcome, conclude
 from lobforecast.search.space import Space
-from lobforecast.search.workers import InlineWorker, Worker, reason
+from lobforecast.search.trial import Trial
+from lobforecast.search.workers import InlinePool, Pool
 
 
 def run_search(
-    ledger: Ledger,
-    space: Space,
-    workers: Sequence[Worker],
-    budget: Budget,
-    meanwhile: Callable[[], None],
+    ledger: Ledger, space: Space, pool: Pool, budget: Budget, meanwhile: Callable[[], None]
 ) -> Outcome:
-    for worker in workers:
-        worker.load(ledger.bench())
+    pool.load(ledger.bench())
     from lobforecast.search.loop import Search, choose  # Optuna loads while the workers start
 
     ledger.run_baselines()
@@ -36,33 +36,45 @@ def run_search(
         Intervals(ledger.task.problem, 0.9).update(ledger.task.rows[:1], np.zeros((1, len(steps))))
         meanwhile()
 
-    Search(ledger, space, budget, workers).run(warm_up)
-    return conclude(ledger, finish(ledger, lambda: choose(ledger, budget), budget, workers))
+    Search(ledger, space, budget, pool).run(warm_up)
+    budget = replace(budget, jobs=len(pool.workers()))
+    finished = finish(ledger, lambda: choose(ledger, budget), budget, pool)
+    ledger.notes += [
+        f"To keep to --time, {trial.label} learns from the last {trial.spec.window:,} rows only."
+        for trial in finished.choice.weights
+        if trial.spec.window != trial.asked_window
+    ]
+    return conclude(ledger, finished)
 
 
-def run_fixed(ledger: Ledger, spec: Spec, budget: Budget) -> Outcome:
+def run_fixed(ledger: Ledger, spec: Spec, budget: Budget, pool: Pool | None = None) -> Outcome:
     """The pipeline is the winner whatever it scores, unless it fails or looks ahead."""
-    worker = InlineWorker()
-    worker.load(ledger.bench())
+    pool = pool or InlinePool()
+    pool.load(ledger.bench())
     ledger.run_baselines()
-    trial = next((each for each in ledger.trials if each.spec.key == spec.key), None)
-    if trial is None:
-        trial = ledger.begin(spec)
-        for fold in ledger.folds:
-            future = worker.submit(Bench.fold, spec, fold, budget.deadline)
-            if error := future.exception():
-                ledger.end(trial, "failed", reason(error))
-                break
-            ledger.add_fold(trial, future.result())
-        else:
-            ledger.end(trial, "complete")
+    trial = ledger.find(spec) or _validated(ledger, spec, budget, pool)
+
+    def refused(why: str) -> InputError:
+        return InputError(f"Cannot backtest {spec.model.name}: {why.rstrip('.')}.")
 
     def choose() -> Choice:
-        if trial.state == "failed":
-            raise InputError(f"Cannot backtest {spec.model.name}: {trial.reason.rstrip('.')}.")
+        if why := ledger.aside.get(trial, trial.reason):
+            raise refused(why)
         return Choice({trial: 1.0})
 
-    finished = finish(ledger, choose, budget, [worker])
+    finished = finish(ledger, choose, budget, pool)
     if trial in finished.lost:
-        raise InputError(f"Cannot backtest {spec.model.name}: {finished.lost[trial].rstrip('.')}.")
+        raise refused(finished.lost[trial])
     return conclude(ledger, finished)
+
+
+def _validated(ledger: Ledger, spec: Spec, budget: Budget, pool: Pool) -> Trial:
+    trial = ledger.begin(spec)
+    calls = [Call(Bench.fold, (spec, fold, budget.deadline), math.inf) for fold in ledger.folds]
+    for result in run_all(calls, pool, math.inf):
+        if isinstance(result, BaseException):
+            ledger.end(trial, "failed", reason(result))
+            return trial
+        ledger.add_fold(trial, result)
+    ledger.end(trial, "complete")
+    return trial

@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import Details
@@ -17,14 +17,27 @@ class Trial:
     state: Literal["running", "complete", "pruned", "failed"] = "running"
     score: float = math.nan
     """The metric over all folds; NaN unless complete."""
-    skill: float = math.nan
+    scores: dict[str, float] = field(default_factory=dict)
+    """Every measure over all folds, by name; empty unless it reached the last."""
     fold_scores: list[float] = field(default_factory=list)
+    running_scores: list[float] = field(default_factory=list)
+    """The metric over the folds so far, after each."""
     reason: str = ""
     """Why it was pruned or failed."""
+    conclusive: bool = True
+    """False if the clock, Ctrl-C or a worker's trouble ended it; a resumed study tries it again."""
     started: float = field(default_factory=time.time)
     seconds: float = 0.0
     pace: Pace | None = None
     details: Details = field(default_factory=dict)
+    point: dict[str, Any] | None = None
+    """What Optuna knows it as; None unless a search proposed it."""
+    asked_window: int | None = None
+    """The spec's window before the budget narrowed it."""
+
+    @property
+    def skill(self) -> float:
+        return self.scores.get("skill", math.nan)
 
     @property
     def label(self) -> str:

@@ -1,39 +1,49 @@
-"""Where a bench's methods run: in processes that can be killed, or right here."""
+"""Where a bench's methods run: in processes that can be killed, or right here.
 
+`cluster` holds the third kind of pool.
+"""
+
+import math
 import os
+import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from lobforecast.evaluate.audit import Leak
-from lobforecast.plugin import InputError
+import psutil
+
+from lobforecast.search import job
 from lobforecast.search.bench import Bench
-from lobforecast.search.process import Process
+from lobforecast.search.interrupt import Halted
+from lobforecast.search.parcel import Parcel, packed
+from lobforecast.search.process import Process, in_background
 
 T = TypeVar("T")
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_MEMORY_SHARE = 0.8
+_LEAST_MEMORY = 4e9
 
 
 class Worker(Protocol):
-    def load(self, bench: Bench) -> None:
-        """Work on this bench from now on."""
-
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Start a method of `Bench`. A worker is given one at a time."""
+    def submit(self, method: Callable[..., T], *arguments: Any, limit: float) -> Future[T]:
+        """Start a method of `Bench`, for `limit` seconds at most. It is given one at a time."""
 
     def kill(self) -> None:
         """Stop what it is running. It stays usable."""
 
 
-class Failure(Exception):
-    """What went wrong in a worker, as text, since not every exception can be sent back."""
+class Pool(Protocol):
+    def load(self, bench: Bench) -> None:
+        """Work on this bench from now on, and forget what was shared."""
 
+    def share(self, value: Any) -> Any:
+        """What to pass in place of a large argument that several jobs take."""
 
-def reason(error: BaseException) -> str:
-    if isinstance(error, Failure | Leak):
-        return str(error)
-    return f"its process ended: {' '.join(str(error).split())[:300]}"
+    def workers(self) -> Sequence[Worker]:
+        """Those that it has now; at least one."""
 
 
 def cores() -> int:
@@ -43,74 +53,105 @@ def cores() -> int:
     return int(cpu_count())
 
 
+def start_worker(neighbours: int, threads: int, memory: float | None, scratch: str = "") -> Process:
+    """A process for jobs, one of `neighbours` that share this machine."""
+    if memory is None:
+        usable = _MEMORY_SHARE * psutil.virtual_memory().total
+        memory = min(usable, max(usable / neighbours, _LEAST_MEMORY))
+    given = {name: os.environ.get(name, "") for name in _THREADS}
+    limits = {k: str(min(threads, int(n)) if n.isdigit() else threads) for k, n in given.items()}
+    return Process(job.__name__, limits, memory, scratch)
+
+
 @contextmanager
-def local_workers(jobs: int) -> Iterator[Sequence[Worker]]:
-    workers = [_LocalWorker(threads=max(1, cores() // jobs)) for _ in range(jobs)]
-    try:
-        yield workers
-    finally:
-        for worker in workers:
-            worker.kill()
+def local_pool(jobs: int, memory: float | None = None) -> Iterator[Pool]:
+    with tempfile.TemporaryDirectory(prefix="lobforecast-") as scratch:
+        pool = _LocalPool(jobs, memory, Path(scratch))
+        try:
+            yield pool
+        finally:
+            for worker in pool.workers():
+                worker.kill()
 
 
-class InlineWorker:
-    """Runs in the caller's process, with no start-up cost and no way to be stopped."""
+class _LocalPool:
+    def __init__(self, jobs: int, memory: float | None, folder: Path) -> None:
+        self.folder = folder
+        self.start = lambda: start_worker(jobs, max(1, cores() // jobs), memory, str(folder))
+        self._workers = [_LocalWorker(self) for _ in range(jobs)]
+
+    def load(self, bench: Bench) -> None:
+        for worker in self._workers:
+            worker.process()
+        for old in self.folder.iterdir():
+            old.unlink()
+        self.bench = self.share(bench)
+
+    def share(self, value: Any) -> Parcel:
+        parcel = Parcel()
+        try:
+            with (self.folder / parcel.name).open("wb") as file:
+                file.writelines(packed(value))
+        except OSError as error:
+            raise Halted(
+                f"Cannot write the workers' rows to {self.folder.parent}: {error.strerror}. "
+                "Make room there, or set TMPDIR."
+            ) from None
+        return parcel
+
+    def workers(self) -> Sequence[Worker]:
+        return self._workers
+
+
+class _LocalWorker:
+    def __init__(self, pool: _LocalPool) -> None:
+        self._pool = pool
+        self._process: Process | None = None
+
+    def process(self) -> Process:
+        if self._process is None or not self._process.alive:
+            self._process = self._pool.start()
+        return self._process
+
+    def submit(self, method: Callable[..., T], *arguments: Any, limit: float) -> Future[T]:
+        process, bench, folder = self.process(), self._pool.bench, self._pool.folder
+
+        def run() -> T:
+            sent = job.encoded(method, bench, arguments)
+            return job.unwrapped(process.call(job.perform, sent, folder, limit=limit))
+
+        return in_background(run)
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+
+
+class InlinePool:
+    """Its own only worker, in the caller's process: no start-up cost, and no way to be stopped."""
+
+    _turn = threading.RLock()  # models share caches and libraries that are not made for threads
 
     def load(self, bench: Bench) -> None:
         self._bench = bench
 
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
+    def share(self, value: Any) -> Any:
+        return value
+
+    def workers(self) -> Sequence[Worker]:
+        return [self]
+
+    def submit(
+        self, method: Callable[..., T], *arguments: Any, limit: float = math.inf
+    ) -> Future[T]:
         future: Future[T] = Future()
-        try:
-            future.set_result(_call(self._bench, method, *arguments))
-        except (Failure, Leak) as error:
-            future.set_exception(error)
+        with self._turn:
+            answer = job.attempt(lambda: method(self._bench, *arguments))
+        if isinstance(answer, Exception):
+            future.set_exception(answer)
+        else:
+            future.set_result(answer)
         return future
 
     def kill(self) -> None:
         pass
-
-
-class _LocalWorker:
-    def __init__(self, threads: int) -> None:
-        limits = {name: os.environ.get(name, "") for name in _THREADS}
-        self._process = Process(
-            {
-                name: str(min(threads, int(n)) if n.isdigit() else threads)
-                for name, n in limits.items()
-            }
-        )
-
-    def load(self, bench: Bench) -> None:
-        self._bench = bench
-        self._process.submit(_install, bench)
-
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
-        if not self._process.started:
-            self.load(self._bench)
-        return self._process.submit(_call_installed, method, *arguments)
-
-    def kill(self) -> None:
-        self._process.kill()
-
-
-_installed: list[Bench] = []
-
-
-def _install(bench: Bench) -> None:
-    _installed[:] = [bench]
-
-
-def _call_installed(method: Callable[..., T], *arguments: Any) -> T:
-    return _call(_installed[0], method, *arguments)
-
-
-def _call(bench: Bench, method: Callable[..., T], *arguments: Any) -> T:
-    try:
-        return method(bench, *arguments)
-    except Leak:
-        raise
-    except InputError as error:
-        raise Failure(str(error)) from error
-    except (Exception, SystemExit) as error:
-        raise Failure(f"{type(error).__name__}: {error}") from error

@@ -1,21 +1,28 @@
-"""A study's folder, which is claimed once and never overwritten."""
+"""A study's folder: claimed once, held by one command at a time, and never overwritten."""
 
 import json
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from filelock import FileLock, Timeout
 
 from lobforecast.data.writing import as_csv
 from lobforecast.plugin import InputError
+from lobforecast.search.interrupt import Halted
 from lobforecast.search.trial import Trial
 from lobforecast.store.summary import trials_frame
 
 RUNS = Path("runs")
+JOURNAL = "trials.jsonl"
+FORECASTS = ".forecasts"
 
 
 def slug(name: str) -> str:
@@ -23,7 +30,45 @@ def slug(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "study"
 
 
-def claim(out: Path | None, name: str, marker: str = "trials.csv") -> Path:
+@contextmanager
+def held(out: Path | None, name: str, resume: bool, marker: str = JOURNAL) -> Iterator[Path]:
+    """The folder, claimed unless there is a study in it to resume, and locked while in use."""
+    try:
+        path = claim(out, name, marker)
+    except InputError:
+        if out is None or not (out / marker).is_file():
+            raise
+        if not resume:
+            raise InputError(
+                f"{out} already holds a study, and a study is never overwritten. Give a new "
+                "--out, or continue a search with tune --resume."
+            ) from None
+        path = out
+    lock = FileLock(path / ".lock", blocking=False)  # the system frees it if we are killed
+    with writing(path):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another command is at work on {path}. Wait for it to end, or give another --out."
+            ) from None
+    try:
+        yield path
+    finally:
+        lock.release()
+
+
+def release(path: Path) -> None:
+    """Give up a folder that this command claimed. Only what a study writes is removed."""
+    for folder in ("model", FORECASTS):
+        shutil.rmtree(path / folder, ignore_errors=True)
+    with suppress(OSError):
+        for name in ("holdout.csv", "report.html", "summary.json", "trials.csv", JOURNAL, ".lock"):
+            (path / name).unlink(missing_ok=True)
+        path.rmdir()
+
+
+def claim(out: Path | None, name: str, marker: str = JOURNAL) -> Path:
     """Create `marker` in `out`, which must be new or empty, or in a new folder under `runs/`."""
     try:
         if out is not None:
@@ -58,24 +103,34 @@ def _claim(path: Path, marker: str) -> None:
         raise taken from None
 
 
-class Folder:
-    def __init__(self, out: Path | None, name: str) -> None:
-        self.path = claim(out, name)
-        self._trials = self.path / "trials.csv"
-        self._trials.write_text(as_csv(trials_frame([])), encoding="utf-8")
+class TrialsFile:
+    """`trials.csv` while the study runs, so that one that dies still shows what it had tried."""
 
-    def add_trial(self, trial: Trial) -> None:
-        """Append it at once, so that a study that dies still shows what it had tried."""
-        with self._trials.open("a", encoding="utf-8") as file:
+    def __init__(self, folder: Path, trials: list[Trial]) -> None:
+        """`trials` is the ledger's own list."""
+        self._path = folder / "trials.csv"
+        self._trials = trials
+        self._rewrite()
+
+    def add(self, trial: Trial) -> None:
+        if trial in self._listed:
+            return self._rewrite()
+        self._listed.add(trial)
+        with writing(self._path), self._path.open("a", encoding="utf-8") as file:
             file.write(as_csv(trials_frame([trial]), header=False))
 
-    def write(self, name: str, content: pl.DataFrame | dict[str, Any] | str) -> None:
-        write(self.path / name, content)
+    def _rewrite(self) -> None:
+        ended = [trial for trial in self._trials if trial.state != "running"]
+        self._listed = set(ended)
+        write(self._path, trials_frame(ended))
 
-    def release(self) -> None:
-        """Give the folder up after a user's mistake, so that the same `--out` can be used again."""
-        self._trials.unlink()
-        self.path.rmdir()
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Halted(f"Cannot write {path}: {error.strerror}. Put that right.") from None
 
 
 def write(path: Path, content: pl.DataFrame | dict[str, Any] | str | bytes) -> None:
@@ -87,8 +142,13 @@ def write(path: Path, content: pl.DataFrame | dict[str, Any] | str | bytes) -> N
     elif isinstance(content, pl.DataFrame):
         content = as_csv(content)
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with writing(path):
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,8 +1,16 @@
-"""The calls to MLflow. They run in a process of their own, which `tracking` starts."""
+"""The calls to MLflow. They run in a process of their own, which `tracking` starts.
 
+Every run has a key as a tag. Creating a run cannot safely be repeated, so after any doubt `survey`
+finds out from the keys what MLflow has.
+"""
+
+import json
 import logging
 import re
+import shutil
+import tempfile
 import time
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,46 +19,83 @@ from typing import Any
 from lobforecast.store.pyfunc import log_winner
 
 EXPERIMENT = "lobforecast"
+HOLDOUT = "lobforecast.holdout"
+SCORINGS = "lobforecast.scorings"
+"""How often this study itself has scored its holdout."""
+_KEY = "lobforecast.key"
+_PARENT = "mlflow.parentRunId"
 _LONGEST_VALUE = 6_000
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What to add to a run, which is created if its `key` is new."""
+class Dataset:
+    name: str
+    digest: str
+    columns: tuple[str, ...]
+    rows: int
 
-    uri: str
+
+@dataclass(frozen=True)
+class Entry:
+    """What to add to a run. Adding it twice does no harm."""
+
     key: str
     name: str
     started: float
-    parent: str | None = None
-    """The parent's key."""
     params: dict[str, Any] = field(default_factory=dict)
-    metrics: dict[str, float | list[float]] = field(default_factory=dict)
+    metrics: Mapping[str, float | list[float]] = field(default_factory=dict)
     tags: dict[str, Any] = field(default_factory=dict)
+    dataset: Dataset | None = None
     folder: Path | None = None
     """A finished study's, whose report and model become artifacts."""
     status: str | None = None
     ended: float | None = None
 
 
-_run_ids: dict[str, str] = {}
+@dataclass(frozen=True)
+class Run:
+    id: str
+    status: str
 
 
-def record(entry: Entry) -> tuple[str, float]:
-    """The run's id, and the seconds that recording took."""
+def survey(uri: str, study: Entry, keys: Collection[str], known: Collection[str]) -> dict[str, Run]:
+    """The study's run, created if need be, and those of its trials, by key.
+
+    A second run of one key, which a request that timed out can leave, is deleted, as is a trial
+    that is not among `keys`. Of two, the one whose id is `known` stays.
+    """
+    client, _ = _connect(uri)
+    parents = list(_search(uri, _KEY, study.key))
+    children = [run for parent in parents for run in _search(uri, _PARENT, parent.info.run_id)]
+    used = {*known, *(run.data.tags[_PARENT] for run in children)}
+    found: dict[str, Run] = {}
+    for run in sorted(
+        (run for run in (*parents, *children) if _KEY in run.data.tags),
+        key=lambda run: (run.info.run_id not in used, run.info.status == "RUNNING"),
+    ):
+        key = run.data.tags[_KEY]
+        if key in found or (key != study.key and key not in keys):
+            client.delete_run(run.info.run_id)
+        else:
+            found[key] = Run(run.info.run_id, run.info.status)
+    parent = found.get(study.key)
+    found[study.key], _ = record(uri, study, parent, None)
+    return found
+
+
+def record(uri: str, entry: Entry, run: Run | None, parent: Run | None) -> tuple[Run, float]:
+    """The run, which is created if there is none yet, and the seconds that recording took."""
     from mlflow.entities import Metric, Param, RunTag
 
-    client, experiment = _connect(entry.uri)
+    client, experiment = _connect(uri)
     began = time.perf_counter()
-    tags = _texts(entry.tags)
-    if entry.key not in _run_ids:
-        if entry.parent is not None:
-            tags["mlflow.parentRunId"] = _run_ids[entry.parent]
-        run = client.create_run(experiment, int(entry.started * 1000), tags, entry.name)
-        _run_ids[entry.key], tags = run.info.run_id, {}
-    run_id, ended = _run_ids[entry.key], int((entry.ended or time.time()) * 1000)
+    tags, ended = _texts(entry.tags), int((entry.ended or time.time()) * 1000)
+    if run is None:
+        tags |= {_KEY: entry.key} | ({_PARENT: parent.id} if parent else {})
+        created = client.create_run(experiment, int(entry.started * 1000), tags, entry.name)
+        run, tags = Run(created.info.run_id, "RUNNING"), {}
     client.log_batch(
-        run_id,
+        run.id,
         metrics=[
             Metric(_key(name), float(value), ended, step)
             for name, values in entry.metrics.items()
@@ -58,20 +103,62 @@ def record(entry: Entry) -> tuple[str, float]:
         ],
         params=[Param(*pair) for pair in _texts(entry.params).items()],
         tags=[RunTag(*pair) for pair in tags.items()],
+        synchronous=True,
     )
+    if entry.dataset:
+        client.log_inputs(run.id, [_input(entry.dataset)])
     if entry.folder:
         for name in ("report.html", "trials.csv"):
-            client.log_artifact(run_id, str(entry.folder / name))
+            client.log_artifact(run.id, str(entry.folder / name))
         if (entry.folder / "model").exists():
-            log_winner(client, run_id, entry.folder / "model")
-    if entry.status:
-        client.set_terminated(run_id, entry.status, ended)
-    return run_id, time.perf_counter() - began
+            log_winner(client, run.id, entry.folder / "model")
+    if entry.status == "RUNNING":
+        client.update_run(run.id, entry.status)
+    elif entry.status:
+        client.set_terminated(run.id, entry.status, ended)
+    return Run(run.id, entry.status or run.status), time.perf_counter() - began
+
+
+def other_scorings(uri: str, study: Entry) -> int:
+    """How often other studies have scored the same holdout. Deleting one does not undo a look."""
+    runs = _search(uri, HOLDOUT, study.tags[HOLDOUT], deleted=True)
+    others = [run.data.tags for run in runs if run.data.tags.get(_KEY) != study.key]
+    return sum(int(tags.get(SCORINGS, 0)) for tags in others)
 
 
 def database(uri: str) -> Path | None:
     """The file behind a SQLite URI."""
     return Path(uri.removeprefix("sqlite:///")) if uri.startswith("sqlite:///") else None
+
+
+def _search(uri: str, tag: str, value: str, deleted: bool = False) -> Iterator[Any]:
+    from mlflow.entities import ViewType
+
+    (client, experiment), token = _connect(uri), None
+    view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
+    while True:
+        page = client.search_runs([experiment], f"tags.`{tag}` = '{value}'", view, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _input(dataset: Dataset) -> Any:
+    from mlflow import entities
+
+    columns = [
+        {"type": "datetime" if name == "time" else "double", "name": name, "required": True}
+        for name in dataset.columns
+    ]
+    described = entities.Dataset(
+        name=dataset.name[:500],
+        digest=dataset.digest,
+        source_type="code",
+        source=json.dumps({"tags": {"mlflow.source.name": "lobforecast"}}),
+        schema=json.dumps({"mlflow_colspec": columns}),
+        profile=json.dumps({"num_rows": dataset.rows}),
+    )
+    return entities.DatasetInput(described, [entities.InputTag("mlflow.data.context", "training")])
 
 
 @cache
@@ -85,8 +172,20 @@ def _connect(uri: str) -> tuple[Any, str]:
         return client, _experiment(client, None)
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{file}.lock"):  # MLflow does not lock the creation of its schema
+        if not file.exists():
+            _create(file)
         client = MlflowClient(uri)
         return client, _experiment(client, (file.parent / "artifacts").as_uri())
+
+
+def _create(file: Path) -> None:
+    """Whole or not at all: a database whose migrations were cut short never opens again."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory() as scratch:
+        MlflowClient(f"sqlite:///{scratch}/new.db").get_experiment_by_name(EXPERIMENT)
+        partial = shutil.copyfile(f"{scratch}/new.db", file.with_name(f".{file.name}.partial"))
+    partial.replace(file)
 
 
 def _experiment(client: Any, artifacts: str | None) -> str:

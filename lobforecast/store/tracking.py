@@ -1,31 +1,47 @@
-"""A study in MLflow: one run, with a nested run for every trial."""
+"""A study in MLflow: one run, with a nested run for every trial.
+
+A thread works through an outbox and tries again after a failure, so the search never waits for
+MLflow, and each trial reaches it once.
+"""
 
 import math
 import os
+import threading
 import time
-import uuid
-from concurrent.futures import Future, wait
-from dataclasses import replace
-from functools import cache
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, TypeVar
 
-from lobforecast.plugin import Details, InputError
-from lobforecast.search.ledger import Ledger
-from lobforecast.search.outcome import Outcome
-from lobforecast.search.process import Process
+from lobforecast.plugin import InputError
+from lobforecast.search.job import reason
+from lobforecast.search.process import Process, in_background
 from lobforecast.search.trial import Trial
+from lobforecast.store import recorder
+from lobforecast.store.entries import Entries
 from lobforecast.store.folder import RUNS
-from lobforecast.store.recorder import Entry, database, record
+from lobforecast.store.recorder import Entry, Run, database
+from lobforecast.store.repeat import without_password
 
+T = TypeVar("T")
 QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
-_STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+# MLflow's own retry of a request that timed out would create the run a second time.
+_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+_PATIENCE = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+_PAUSE = 1.0  # seconds after a failure
+_LAST_ATTEMPTS = 2
+_SERVER_SECONDS = 3.0  # the most that a search gives up for a server to catch up
+_recorders: dict[tuple[str, ...], Process] = {}
+_starting = threading.Lock()
 
 
-def resolve_uri(given: str | None) -> str:
-    """The option, else `MLFLOW_TRACKING_URI`, else SQLite in `runs/`; files by absolute path."""
-    uri = given or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{RUNS / 'mlflow.db'}"
+def resolve_uri(given: str | None, earlier: str | None = None) -> str:
+    """The option, else `MLFLOW_TRACKING_URI`, else a resumed study's, else SQLite in `runs/`."""
+    uri = given or os.environ.get("MLFLOW_TRACKING_URI") or earlier
+    uri = uri or f"sqlite:///{RUNS / 'mlflow.db'}"
     if file := database(uri):
         return f"sqlite:///{file.expanduser().resolve().as_posix()}"
     if not uri.startswith("databricks") and ("://" not in uri or uri.startswith("file:")):
@@ -33,134 +49,134 @@ def resolve_uri(given: str | None) -> str:
             f"MLflow cannot record to '{uri}'. Give --tracking-uri a database, as in "
             "sqlite:///runs/mlflow.db, or a server, as in http://127.0.0.1:5000."
         )
+    if uri == earlier and "***" in uri:
+        raise InputError(f"The study records to {uri}. Give --tracking-uri with its password.")
     return uri
 
 
-def without_password(uri: str) -> str:
-    password = urlsplit(uri).password
-    return uri.replace(f":{password}@", ":***@", 1) if password else uri
-
-
-@cache
-def _recorder(settings: tuple[tuple[str, str], ...]) -> Process:
-    # Kept for later studies, since MLflow takes seconds to load.
-    return Process({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", **dict(settings), **QUIET_MLFLOW})
-
-
 class Tracker:
-    """Records in the background; the search never waits for it."""
-
-    def __init__(self, uri: str, ledger: Ledger, digest: str, params: dict[str, Any]) -> None:
+    def __init__(self, uri: str, entries: Entries, earlier: list[Trial]) -> None:
+        """Of the `earlier` trials, only those that MLflow lacks are sent."""
         self.uri = uri
-        settings = tuple(
-            item for item in sorted(os.environ.items()) if item[0].startswith("MLFLOW_")
-        )
-        self._process = _recorder(settings)
-        self._calls: list[Future[tuple[str, float]]] = []
-        self._done = 0
+        self.entries = entries
+        self._settings = {k: v for k, v in sorted(os.environ.items()) if k.startswith("MLFLOW_")}
+        self._outbox = deque([entries.update(status="RUNNING"), *map(entries.trial, earlier)])
+        self._keys = {entry.key for entry in self._outbox}
+        self._runs: dict[str, Run] = {}
+        self._change = threading.Condition()
+        self._surveyed = self._closed = False
+        self._counting = True
+        self._others = 0
+        self._failures = 0
+        self._error = ""
         self._seconds_each = 0.02
-        self._metric = ledger.metric
-        task = ledger.task
-        steps = task.problem.steps
-        self._task = {
-            "data": task.table.name,
-            "data_fingerprint": digest,
-            "target": task.problem.target,
-            "steps": f"1..{len(steps)}"
-            if steps[-1] == len(steps) > 1
-            else ",".join(map(str, steps)),
-            "nowcast": bool(task.intake.known),
-            "metric": ledger.metric,
-            "seed": ledger.seed,
-        }
-        self._study = Entry(
-            uri, uuid.uuid4().hex, f"{task.table.name} {task.problem.target}", time.time()
-        )
-        self._send(replace(self._study, params=self._task | params, tags={"kind": "study"}))
-
-    def add_trial(self, trial: Trial) -> None:
-        spec = trial.spec
-        parts = {
-            "model": spec.model.name,
-            "features": ",".join(spec.feature_names) or "none",
-            "selector": spec.selector_name,
-        }
-        scores = {"score": trial.score, "validation_skill": trial.skill, "seconds": trial.seconds}
-        entry = Entry(
-            self.uri,
-            f"{self._study.key} {trial.number}",
-            f"{trial.number} {spec.model.name}",
-            trial.started,
-            parent=self._study.key,
-            params=spec.params | self._task | parts | {"number": trial.number},
-            metrics=_numbers(
-                {**trial.details, **scores, f"fold_{self._metric}": trial.fold_scores}
-            ),
-            tags={"kind": "trial", "state": trial.state}
-            | _words({**trial.details, "reason": trial.reason}),
-            status=_STATUS[trial.state],
-            ended=trial.started + trial.seconds,
-        )
-        self._send(entry)
-
-    def add_outcome(self, outcome: Outcome) -> None:
-        found: Details = {}
-        for member in reversed(outcome.winner):
-            found |= member.details
-        for part, scores in (
-            ("validation", outcome.validation),
-            ("holdout", outcome.holdout.scores),
-        ):
-            found |= {f"{part}_{name}": value for name, value in vars(scores).items()}
-        verdict = outcome.holdout.verdict
-        found |= {
-            "p_value": math.nan if verdict.p_value is None else verdict.p_value,
-            "interval_coverage": outcome.holdout.coverage.share,
-            "verdict": verdict.word,
-            "baseline": outcome.baseline.spec.model.name,
-            "winner": " + ".join(f"{m.weight:.2f} {m.trial.label}" for m in outcome.winner),
-        }
-        self._send(replace(self._study, metrics=_numbers(found), tags=_words(found)))
-
-    def end(self, status: str, folder: Path | None = None) -> None:
-        self._send(replace(self._study, status=status, folder=folder))
-
-    def backlog(self) -> float:
-        """The seconds that what is queued will take."""
-        while self._done < len(self._calls) and (call := self._calls[self._done]).done():
-            self._done += 1
-            if not call.exception():
-                self._seconds_each += (call.result()[1] - self._seconds_each) / 10
-        return 1.3 * self._seconds_each * (len(self._calls) - self._done)
-
-    def flush(self, deadline: float) -> str:
-        """Wait for what is queued, a server's only until the deadline. Says what went wrong."""
-        patient = database(self.uri) is not None or math.isinf(deadline)
-        pending = wait(self._calls, None if patient else max(0, deadline - time.time())).not_done
-        errors = [error for call in self._calls if call.done() and (error := call.exception())]
-        if not pending and not errors:
-            return ""
-        self._process.kill()
-        why = " ".join(str(errors[0]).split())[:300] if errors else "it did not answer in time"
-        why = why.replace(self.uri, without_password(self.uri))
-        return f"MLflow at {without_password(self.uri)} is missing part of this study: {why}"
+        in_background(self._work)
 
     @property
     def run_id(self) -> str | None:
-        first = self._calls[0]
-        return first.result()[0] if first.done() and not first.exception() else None
+        run = self._runs.get(self.entries.study.key)
+        return run and run.id
 
-    def _send(self, entry: Entry) -> None:
-        self._calls.append(self._process.submit(record, entry))
+    def add_trial(self, trial: Trial) -> None:
+        self.send(self.entries.trial(trial))
 
+    def send(self, entry: Entry) -> None:
+        with self._change:
+            self._outbox.append(entry)
+            self._keys.add(entry.key)
+            self._change.notify_all()
 
-def _numbers(found: Details) -> dict[str, float | list[float]]:
-    return {
-        name: value
-        for name, value in found.items()
-        if isinstance(value, list) or (not isinstance(value, str) and math.isfinite(value))
-    }
+    def other_scorings(self, own: int, deadline: float) -> int:
+        """Those of other studies on this holdout; as last heard, if MLflow does not answer now."""
+        self.send(self.entries.scoring(own))
+        with self._change:
+            self._counting = True
+        if not self._error:
+            self._wait(lambda: not self._counting, min(deadline, time.time() + 20), attempts=1)
+        return self._others
 
+    def finish(self, summary: dict[str, Any], scorings: int, folder: Path) -> None:
+        self.send(self.entries.outcome(summary, scorings))
+        self.send(self.entries.update(folder=folder.resolve()))
+        self.send(self.entries.update(status="FINISHED"))
 
-def _words(found: Details) -> dict[str, str]:
-    return {name: value for name, value in found.items() if isinstance(value, str) and value}
+    def abandon(self, status: str) -> None:
+        """Mark the run, if that takes only a moment. Trials not yet sent wait for a resume."""
+        with self._change:
+            self._outbox = deque([self.entries.update(status=status)])
+            self._change.notify_all()
+            self._change.wait_for(lambda: not self._outbox, 1.0 if self._surveyed else 0)
+
+    def backlog(self) -> float:
+        """The seconds that a search should leave for what is in the outbox."""
+        seconds = 0.0 if self._error else 1.3 * self._seconds_each * len(self._outbox)
+        return seconds if database(self.uri) else min(seconds, _SERVER_SECONDS)
+
+    def flush(self, deadline: float) -> str:
+        """Wait until MLflow has everything, or say why it has not."""
+        if self._wait(lambda: not self._outbox, deadline, _LAST_ATTEMPTS):
+            return ""
+        return without_password(self._error.rstrip(".")) or "it did not answer in time"
+
+    def close(self) -> None:
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+
+    def _wait(self, done: Callable[[], bool], deadline: float, attempts: int) -> bool:
+        """A local database is waited for beyond the deadline: it is only slow to start."""
+        patient = database(self.uri) or math.isinf(deadline)
+        with self._change:
+            enough = self._failures + attempts
+            self._change.wait_for(
+                lambda: done() or self._failures >= enough,
+                None if patient else max(0.0, deadline - time.time()),
+            )
+            return done()
+
+    def _work(self) -> None:
+        while True:
+            with self._change:
+                self._change.wait_for(lambda: self._outbox or self._counting or self._closed)
+                if self._closed:
+                    return
+            try:
+                self._step()
+            except Exception as error:
+                with self._change:
+                    self._surveyed, self._error = False, reason(error)[:300]
+                    self._failures += 1
+                    self._change.notify_all()
+                    self._change.wait_for(lambda: self._closed, _PAUSE)
+            with self._change:
+                self._change.notify_all()
+
+    def _step(self) -> None:
+        study = self.entries.study
+        if not self._surveyed:
+            with self._change:
+                keys, known = set(self._keys), [run.id for run in self._runs.values()]
+            self._runs, self._surveyed = self._call(recorder.survey, study, keys, known), True
+        elif self._counting:
+            self._others, self._counting = self._call(recorder.other_scorings, study), False
+        else:
+            self._deliver()
+
+    def _deliver(self) -> None:
+        outbox = self._outbox
+        entry, parent = outbox[0], self._runs[self.entries.study.key]
+        run = self._runs.get(entry.key)
+        if run is None or run is parent or run.status != entry.status:
+            self._runs[entry.key], seconds = self._call(recorder.record, entry, run, parent)
+            self._seconds_each += (min(seconds, 5 * self._seconds_each) - self._seconds_each) / 10
+        self._error = ""
+        outbox.popleft()
+
+    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        # The process is kept for later studies, since MLflow takes seconds to load.
+        key = (self.uri * (not database(self.uri)), repr(self._settings))
+        with _starting:
+            if key not in _recorders or not _recorders[key].alive:
+                settings = _PATIENCE | self._settings | _SETTINGS | QUIET_MLFLOW
+                _recorders[key] = Process(recorder.__name__, settings)
+        return _recorders[key].call(function, self.uri, *arguments)

@@ -1,0 +1,50 @@
+"""A trial as plain data, and back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from functools import cache
+from typing import Any
+
+from lobforecast.evaluate.spec import Part, Spec, make_spec
+from lobforecast.plugin import Feature, InputError, Model, Plugin, Problem, Selector
+from lobforecast.search.bench import Pace
+from lobforecast.search.trial import Trial
+
+Plugins = Mapping[tuple[str, str], type[Plugin]]
+"""By role and name."""
+_PLAIN = [field.name for field in fields(Trial) if field.name not in ("spec", "pace")]
+_SETTINGS = ("mirror", "window", "refit_every")
+
+
+def as_record(trial: Trial) -> dict[str, Any]:
+    spec = trial.spec
+    return {
+        **{name: getattr(trial, name) for name in _PLAIN},
+        "pace": trial.pace and asdict(trial.pace),
+        "parts": [[part.plugin.role, part.name, part.params] for part in spec.parts],
+        **{name: getattr(spec, name) for name in _SETTINGS},
+    }
+
+
+def as_trial(record: dict[str, Any], problem: Problem, own: Plugins) -> tuple[Trial, bool]:
+    """And whether it can still be run, with the installed plugins and the caller's `own`."""
+    parts: list[Part[Any]] = [
+        Part(_stand_in(role, name), params) for role, name, params in record["parts"]
+    ]
+    settings = {name: record[name] for name in _SETTINGS}
+    spec = Spec(parts[0], tuple(parts[1:-1]), parts[-1] if parts[1:] else None, **settings)
+    model, *others = (own.get((part.plugin.role, part.name), part.name) for part in parts)
+    inputs = {"features": others[:-1], "selector": others[-1]} if others else {}
+    try:
+        spec, runnable = make_spec(model, spec.params | settings | inputs, problem), True  # type: ignore[arg-type]
+    except InputError:
+        runnable = False
+    pace = record["pace"] and Pace(**record["pace"])
+    return Trial(spec=spec, pace=pace, **{name: record[name] for name in _PLAIN}), runnable
+
+
+@cache
+def _stand_in(role: str, name: str) -> type[Plugin]:
+    """A class that only has the name of a plugin, which may be gone."""
+    base = {"model": Model, "feature": Feature, "selector": Selector}[role]
+    return type(name, (base,), {"name": name, "__module__": __name__})
