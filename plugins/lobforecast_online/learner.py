@@ -17,6 +17,10 @@ class OnlineLearner(Model):
     uses_features = True
     mirrors = True
     clocked = True
+    pending: Batch
+    """The last rows, which still await a label."""
+    issued: Matrix
+    """Their forecasts, as scaled changes."""
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
