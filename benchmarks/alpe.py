@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 
 import torch
-from lobforecast_online.alpe import Alpe
 from torch import nn
 
 from lobforecast.data import read
@@ -19,6 +18,7 @@ from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.spec import make_spec
 from lobforecast.evaluate.task import Task, make_task
 from lobforecast.plugin import Batch
+from lobforecast_online.alpe import Alpe
 
 ROUNDS = 7
 EVENTS = 5_000  # a round

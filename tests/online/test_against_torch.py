@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from lobforecast_online import network
-from lobforecast_online.brain import Brain
 from markets import pipeline_of, quotes, task_of
 from numba import njit
+
+from lobforecast_online import network
+from lobforecast_online.brain import Brain
 
 torch = pytest.importorskip("torch")
 

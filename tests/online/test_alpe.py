@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from lobforecast_online.alpe import Alpe
 from markets import holdout_skill, pipeline_of, quotes, task_of
 
 from lobforecast.data import read
 from lobforecast.evaluate.task import make_task
 from lobforecast.plugin import InputError
 from lobforecast.search.space import make_space
+from lobforecast_online.alpe import Alpe
 
 
 def test_the_defaults_are_the_papers_size():

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lobforecast_online.features import LobExtended, LobSimple
 from markets import holdout_skill, pipeline_of, quotes, task_of
 
 from lobforecast.plugin import Rows
+from lobforecast_online.features import LobExtended, LobSimple
 
 
 def book(ask, **others):

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lobforecast_online import OnlineLearner
 from markets import holdout_skill, pipeline_of, quotes, task_of
 
 from lobforecast.evaluate.audit import audit
 from lobforecast.plugin import export_state, restore_state
+from lobforecast_online import OnlineLearner
 
 SMALL = {"alpe": {"depth": 2, "epochs": 1, "rate": 1e-3, "replay": 1, "memory": 200}, "rls": {}}
 both = pytest.mark.parametrize("model", SMALL)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from lobforecast_online.rbfnn import Rbfnn
 from markets import holdout_skill, quotes, task_of
 
 from lobforecast.plugin import Context
+from lobforecast_online.rbfnn import Rbfnn
 
 CONTEXT = Context(problem=None, seed=0, walk_forward=None)
 
