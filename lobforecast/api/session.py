@@ -82,7 +82,8 @@ class _Session:
         self.journal = journal = Journal(path)
         journal.check(plan.identity)
         self.uri = resolve_uri(sitting.tracking_uri, journal.tracking_uri)
-        journal.begin(plan.identity, sitting.repeat, without_password(self.uri))
+        header = {"name": plan.ledger.task.table.name, "identity": plan.identity}
+        journal.begin(without_password(self.uri), **header, repeat=sitting.repeat)
         journal.recall(plan.ledger, plan.plugins)
 
     def run(self) -> Study:

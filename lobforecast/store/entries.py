@@ -22,11 +22,12 @@ class Entries:
     ) -> None:
         """`header` is the journal's. `fixed` is a backtest's pipeline."""
         task, steps, identity = ledger.task, ledger.task.problem.steps, header["identity"]
+        name = header["name"]  # the file may since have another, and a parameter cannot change
         self._metric = ledger.metric
-        self._subject = f"{task.table.name} {task.problem.target}"
+        self._subject = f"{name} {task.problem.target}"
         self._task = {
             "command": identity["command"],
-            "data": task.table.name,
+            "data": name,
             "data_fingerprint": identity["data"],
             "rows": task.table.frame.height,
             "holdout_rows": len(task.rows) - task.split,
@@ -45,7 +46,7 @@ class Entries:
             started,
             params=self._params(fixed) if fixed else self._task | _SEARCHED,
             tags={"kind": "study", "repeat": header["repeat"], HOLDOUT: holdout_digest(ledger)},
-            dataset=Dataset(task.table.name, identity["data"], tuple(frame.columns), frame.height),
+            dataset=Dataset(name, identity["data"], tuple(frame.columns), frame.height),
         )
 
     def trial(self, trial: Trial) -> Entry:

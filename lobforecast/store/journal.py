@@ -3,7 +3,7 @@
 Records are only ever appended, and reach the disk before anything else hears of them. Each has a
 `kind`:
 
-- `study`, the first: the format, the study's key in MLflow, its identity and its command.
+- `study`, the first: the format, the study's key in MLflow, its name, identity and command.
 - `store`: the MLflow store that it records to from here on.
 - `trial`: a trial ended. A later record of the same number replaces an earlier one.
 - `leak`: the audit dropped a plugin.
@@ -59,12 +59,13 @@ class Journal:
                 f"a new --out, or the same data and options as in: {self.header['repeat']}"
             )
 
-    def begin(self, identity: dict[str, Any], repeat: str, tracking_uri: str) -> None:
+    def begin(self, tracking_uri: str, **header: Any) -> None:
+        """`header` counts only for a new study."""
         with writing(self._path):
             os.truncate(self._path, self._intact)  # drops a torn last record
             self._forecasts.mkdir(exist_ok=True)
         if not self.header:
-            self.add("study", format=FORMAT, key=uuid.uuid4().hex, identity=identity, repeat=repeat)
+            self.add("study", format=FORMAT, key=uuid.uuid4().hex, **header)
         if tracking_uri != self.tracking_uri:
             self.add("store", tracking_uri=tracking_uri)
 
