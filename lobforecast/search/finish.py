@@ -54,8 +54,8 @@ def finish(ledger: Ledger, choose: Callable[[], Choice], budget: Budget, pool: P
 
 
 def _audited(ledger: Ledger, choose: Callable[[], Choice], budget: Budget, pool: Pool) -> Choice:
-    passed = {ledger.baseline}
-    while not passed.issuperset((choice := choose()).weights):
+    passed, choice = {ledger.baseline}, choose()
+    while not passed.issuperset(choice.weights):
         pending: list[_Job] = [(Bench.audit, each) for each in choice.weights if each not in passed]
         for (_, trial), error in _run(pending, (), ledger, budget, pool).items():
             if error is None:
@@ -69,6 +69,9 @@ def _audited(ledger: Ledger, choose: Callable[[], Choice], budget: Budget, pool:
                     ledger.set_aside(trial, why)
                 else:
                     ledger.void(trial, why)
+        # Only if one fell: the audit has used up time, so the same choice would now seem too slow.
+        if not ledger.aside.keys().isdisjoint(choice.weights):
+            choice = choose()
     return choice
 
 
