@@ -5,11 +5,14 @@ from typing import Any
 
 # Each name loads at its first use, so that plugins and light commands start quickly.
 _HOMES = {
+    "Comparison": "api.standings",
     "InputError": "plugin",
     "LiveModel": "api.live",
+    "Reproduction": "api.reproduce",
     "Studies": "api.result",
     "Study": "api.result",
     "backtest": "api.studies",
+    "compare": "api.compare",
     "datasets": "api.catalogue",
     "inspect": "api.reading",
     "load": "api.live",
@@ -17,6 +20,7 @@ _HOMES = {
     "predict": "api.live",
     "read": "api.reading",
     "refit": "api.upkeep",
+    "reproduce": "api.reproduce",
     "score": "api.upkeep",
     "stream": "api.streaming",
     "tune": "api.studies",

@@ -37,13 +37,15 @@ class _Cells:
     """
 
     def __init__(
-        self, frame: pl.DataFrame, headers: set[str], vital: set[str | None], decimal: str | None
+        self, frame: pl.DataFrame, headers: set[str], vital: set[str | None], options: ReadOptions
     ) -> None:
+        self.awaited = options.open_end and len(frame) == 1
+        """A nowcast's one new row keeps its empty columns, whose values are still to come."""
         textual = (pl.Categorical, pl.Enum, pl.Null)
         columns = [column for column in frame if column.name in headers]
         columns = [c.cast(pl.String) if isinstance(c.dtype, textual) else c for c in columns]
         plain = [c for c in columns if c.dtype.is_numeric() or c.dtype in (pl.String, pl.Boolean)]
-        numbers = to_numbers(pl.DataFrame(plain), decimal)
+        numbers = to_numbers(pl.DataFrame(plain), options.decimal)
         mended = {h: column for h, column in numbers.mended.items() if h not in vital}
         self.frame = numbers.frame.with_columns(mended.values())
         self.faults = {h: fault for h, fault in numbers.faults.items() if h not in mended}
@@ -58,7 +60,7 @@ class _Cells:
         return values.set(~finite.fill_null(True), None)
 
     def numeric(self, header: str) -> bool:
-        return header not in self.faults and self[header].count() > 0
+        return header not in self.faults and (self.awaited or self[header].count() > 0)
 
     def mostly_numeric(self, header: str) -> bool:
         if header not in self.faults:
@@ -80,7 +82,7 @@ def shape(frame: pl.DataFrame, options: ReadOptions, ids: pl.Series | None = Non
     unused = {*timing, *(roles.named.get(name) for name in (*TIME_ROLES, "id", "board"))}
     wanted = {h for h in (*roles.named.values(), *roles.others) if h not in unused}
     prices = {roles.named.get(name) for name in ("close", "last", "value", "bid", "ask")}
-    cells = _Cells(frame, wanted | {counter}, prices, options.decimal)
+    cells = _Cells(frame, wanted | {counter}, prices, options)
     if cells.mended:
         notes.append(
             f"Took a few cells that are not numbers as missing in {', '.join(cells.mended)}."

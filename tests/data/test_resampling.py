@@ -138,3 +138,8 @@ def test_an_open_end_keeps_only_a_very_last_row_that_knows_something(table):
     assert len(table(BARS + "2024-03-05,,,,,\n", open_end=True).frame) == 4
     month = table(waiting, open_end=True, every="month").frame
     assert month.row(-1) == (date(2024, 3, 31), 10.5, 15, 10, None, None)
+
+
+def test_a_lone_open_row_keeps_the_columns_that_it_still_awaits(table):
+    lone = table("date,open,high,low,close,volume\n2024-03-06,13,15,12,,\n", open_end=True)
+    assert lone.frame.rows() == [(date(2024, 3, 6), 13, 15, 12, None, None)]

@@ -1,0 +1,212 @@
+"""`compare`: a backtest for each model, dataset and seed."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, cast
+
+from rich.console import Console
+
+from lobforecast import registry
+from lobforecast.api.result import Study
+from lobforecast.api.standings import Comparison, Run, conclude, runs_frame
+from lobforecast.api.studies import backtest
+from lobforecast.api.tasks import read_tasks
+from lobforecast.evaluate.metrics import LOSSES
+from lobforecast.evaluate.spec import names
+from lobforecast.plugin import InputError, Model, Table, unknown
+from lobforecast.report.comparison import run_line
+from lobforecast.report.progress import show_notes
+from lobforecast.search.cluster import cluster_pool
+from lobforecast.store.folder import claim, slug, write
+from lobforecast.store.tracking import resolve_uri
+
+MOST_RUNS = 10_000
+_MOST_THREADS = 64
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    label: str
+    model: Any
+    settings: Mapping[str, Any]
+
+
+def compare(
+    data: Any,
+    models: Mapping[str, Any] | Sequence[str | type[Model]] | str,
+    params: Mapping[str, Mapping[str, Any]] | None = None,
+    *,
+    seeds: int | Sequence[int] = 3,
+    metric: str = "rmse",
+    cluster: Any = None,
+    plugin: Sequence[str | Path] | str | Path = (),
+    out: str | Path | None = None,
+    tracking_uri: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Backtest each model on each dataset with each seed, and test whether the models differ.
+
+    `data` is what `backtest` takes, a list of such, or a mapping from names to such. `models` may
+    give labels, as in "short=arima,long=arima" or in a mapping. `params` has each label's settings,
+    `features` and `selector` included. `seeds` is a count, or the seeds themselves. On a `cluster`,
+    a Dask scheduler's address or a client, the runs go side by side.
+    """
+    if plugin:
+        registry.load_files(plugin)
+    if metric not in LOSSES:
+        raise unknown("metric", metric, LOSSES)
+    entrants, seeds, uri = _entrants(models, params or {}), _seeds(seeds), resolve_uri(tracking_uri)
+    tables, reaches = _datasets(data, options)
+    if (count := len(tables) * len(entrants) * len(seeds)) > MOST_RUNS:
+        raise InputError(f"{count:,} runs are over the limit of {MOST_RUNS:,}. Ask for fewer.")
+    console = Console(stderr=True, quiet=quiet, highlight=False)
+    show_notes(registry.registry().skipped, console)
+    runs: list[Run] = []
+    with _fan_out(cluster) as (client, each):
+        path = claim(None if out is None else Path(out).expanduser(), "compare", "runs.csv")
+        common = {"metric": metric, "cluster": client, "tracking_uri": uri, **options}
+        datasets, labels = _folders(tables), _folders(entrant.label for entrant in entrants)
+
+        def run(job: tuple[str, _Entrant, int]) -> Run:
+            dataset, entrant, seed = job
+            folder = path / datasets[dataset] / f"{labels[entrant.label]}-seed-{seed}"
+            outcome = _attempt(tables[dataset], entrant, seed=seed, out=folder, **common)
+            return Run(dataset, entrant.label, seed, outcome)
+
+        for done in each(run, product(tables, entrants, seeds)):
+            runs.append(done)
+            write(path / "runs.csv", frame := runs_frame(runs, path))
+            line = f"{len(runs)}/{count} {run_line(frame.row(-1, named=True), metric)}"
+            console.print(line, markup=False, soft_wrap=True)
+    if not frame[metric].count():
+        shutil.rmtree(path)  # it was new or empty, and the same --out should work again
+        why = frame["error"][0] or f"{metric} is undefined on this data. Choose another --metric."
+        raise InputError(f"No run succeeded. {runs[0].model} on {runs[0].dataset}: {why}")
+
+    found = conclude(runs, reaches, metric, path)
+    write(path / "scores.csv", found.scores)
+    write(path / "summary.json", found.summary)
+    show_notes(found.summary["notes"], console)
+    return found
+
+
+def _attempt(table: Table | InputError, entrant: _Entrant, **options: Any) -> Study | str:
+    if isinstance(table, InputError):
+        return str(table)
+    params = dict(entrant.settings)
+    parts = {name: params.pop(name) for name in ("features", "selector") if name in params}
+    try:
+        return cast(Study, backtest(table, entrant.model, params, quiet=True, **options | parts))
+    except Exception as error:
+        return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def _fan_out(cluster: Any) -> Iterator[tuple[Any, Callable[..., Iterator[Run]]]]:
+    """One client for all the runs, and a `map` that keeps each of the cluster's threads busy."""
+    if cluster is None:
+        yield None, map
+        return
+    with cluster_pool(cluster) as pool:
+        # One more than the cluster has, since a run also spends time here, on its report.
+        threads = ThreadPoolExecutor(min(sum(pool.threads.values()) + 1, _MOST_THREADS))
+        try:
+            yield pool.client, threads.map
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _entrants(models: Any, params: Mapping[str, Mapping[str, Any]]) -> list[_Entrant]:
+    pairs = list(models.items()) if isinstance(models, Mapping) else [*map(_pair, names(models))]
+    labels, known = [label for label, _ in pairs], registry.registry().all(Model)
+    if not pairs:
+        raise InputError("Name the models to compare, as in --models naive,arima,ridge.")
+    for label, model in pairs:
+        if labels.count(label) > 1:
+            raise InputError(f"{label} is listed twice. Give each a label, as in other={label}.")
+        # One that is known but not installed only fails its own runs.
+        if isinstance(model, str) and model not in known:
+            registry.registry().get(Model, model)
+    for label, settings in params.items():
+        if label not in labels or not isinstance(settings, Mapping):
+            raise InputError(
+                f"The setting '{label}' belongs to none of {', '.join(labels)}. Write it as --set "
+                "MODEL.NAME=VALUE; in Python, as {MODEL: {NAME: VALUE}}."
+            )
+    return [_Entrant(label, model, params.get(label, {})) for label, model in pairs]
+
+
+def _pair(model: Any) -> tuple[str, Any]:
+    if not isinstance(model, str):
+        return getattr(model, "name", type(model).__name__), model
+    label, _, name = (part.strip() for part in model.partition("="))
+    return label, name or label
+
+
+def _seeds(seeds: int | Sequence[int]) -> Sequence[int]:
+    listed = range(seeds) if isinstance(seeds, int) else list(dict.fromkeys(seeds))
+    if not listed:
+        raise InputError("--seeds is the number of runs of each model, from 1 up.")
+    return listed
+
+
+def _datasets(
+    data: Any, options: Mapping[str, Any]
+) -> tuple[dict[str, Table | InputError], dict[str, int]]:
+    """Each series' table or fault, and the rows that its largest step spans."""
+    tables: dict[str, Table | InputError] = {}
+    reaches = {}
+    for label, source in _sources(data):
+        try:
+            found, task_of, _ = read_tasks(source, options)
+        except InputError as error:
+            found = {str(source) if isinstance(source, str | os.PathLike) else "data": error}
+        for name, table in found.items():
+            name = f"{label} {name}" if label and len(found) > 1 else label or name
+            name = f"{name} #{len(tables) + 1}" if name in tables else name
+            if isinstance(table, Table):
+                if any(
+                    isinstance(t, Table) and t.frame.equals(table.frame) for t in tables.values()
+                ):
+                    table = InputError("It repeats an earlier dataset, which would count twice.")
+                else:
+                    try:
+                        reaches[name] = task_of(table).problem.reach
+                    except InputError as error:
+                        table = error
+            tables[name] = table
+    if not reaches:
+        raise next(
+            (each for each in tables.values() if isinstance(each, InputError)),
+            InputError("Give at least one dataset."),
+        )
+    return tables, reaches
+
+
+def _sources(data: Any) -> list[tuple[str, Any]]:
+    """Files are read together, so that the days of one instrument make one dataset."""
+    if isinstance(data, Mapping):
+        return [(str(label), source) for label, source in data.items()]
+    listed = list(data) if isinstance(data, list | tuple) else [data]
+
+    def is_file(source: Any) -> bool:
+        return isinstance(source, str | os.PathLike) and Path(source).is_file()
+
+    files = [source for source in listed if is_file(source)]
+    others = [source for source in listed if not is_file(source)]
+    return [("", source) for source in ([*others, files] if files else others)]
+
+
+def _folders(labels: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for number, label in enumerate(labels, 1):
+        taken = slug(label).lower() in map(str.lower, found.values())
+        found[label] = f"{slug(label)}-{number}" if taken else slug(label)
+    return found

@@ -1,0 +1,101 @@
+"""Whether several models differ by more than luck. Losses are origins x models."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lobforecast.plugin import Matrix, Vector
+
+CONFIDENCE = 0.9
+"""The model confidence set's level, as in Hansen, Lunde and Nason (2011)."""
+_BLOCKS = 10  # that a few datasets are cut into, between them
+_FEWEST_BLOCKS = 5  # below which Friedman's chi-squared approximation is poor
+_FEWEST_ORIGINS = 10
+_FEWEST_SPANS = 3  # of the largest step, since overlapping forecasts share their errors
+_MOST_RESAMPLED = 5_000  # rows; more are first averaged in consecutive groups
+_DIGITS = 10  # losses that agree so far differ by rounding alone
+
+
+@dataclass(frozen=True)
+class RankTest:
+    blocks: int
+    ranks: Vector
+    """Each model's mean rank over the blocks; 1 is the best."""
+    statistic: float
+    p_value: float
+    conover: Matrix
+    """Holm-corrected p-values of each pair."""
+
+
+def losses(forecast: Matrix, actual: Matrix, metric: str) -> Vector:
+    """Each origin's loss over its steps, of which the metric is the mean or the mean's root."""
+    errors = forecast - actual
+    if metric in ("mape", "rrmse"):
+        errors = np.divide(errors, actual, np.zeros_like(errors), where=actual != 0)
+    return (errors**2 if metric.endswith("rmse") else np.abs(errors)).mean(axis=1)
+
+
+def ranked(scores: Matrix) -> Matrix:
+    """Along each row, from 1 for the lowest; ties share their mean rank."""
+    from scipy.stats import rankdata
+
+    return rankdata(_rounded(scores, scores.min(axis=1, keepdims=True)), axis=1)
+
+
+def blocks(datasets: Sequence[Matrix], reaches: Sequence[int]) -> Matrix:
+    """Mean losses, blocks x models. A block is a dataset or, where those are few, a span of one.
+
+    Seeds are never blocks: they share their rows, so more of them are no more evidence.
+    """
+    wanted = 1 if len(datasets) >= _FEWEST_BLOCKS else math.ceil(_BLOCKS / len(datasets))
+    spans = [
+        span.mean(axis=0)
+        for each, reach in zip(datasets, reaches, strict=True)
+        for span in np.array_split(each, max(1, min(wanted, len(each) // _shortest(reach))))
+    ]
+    return np.array(spans)
+
+
+def friedman(scores: Matrix) -> RankTest | None:
+    """Friedman's (1937) test and Conover's (1999); None with under 3 models or 5 blocks."""
+    count, models = scores.shape
+    if models < 3 or count < _FEWEST_BLOCKS:
+        return None
+    ranks = ranked(scores)
+    if not np.ptp(ranks):
+        return RankTest(count, ranks.mean(axis=0), 0.0, 1.0, np.ones((models, models)))
+    from scikit_posthocs import posthoc_conover_friedman
+    from scipy.stats import friedmanchisquare
+
+    statistic, p_value = map(float, friedmanchisquare(*ranks.T))
+    pairs = posthoc_conover_friedman(ranks, p_adjust="holm").to_numpy()
+    return RankTest(count, ranks.mean(axis=0), statistic, p_value, pairs)
+
+
+def confidence_set(loss: Matrix, reach: int) -> Vector:
+    """Each model's p-value for belonging among the best; NaN with too few origins to tell."""
+    count, models = loss.shape
+    if count < 2 * _shortest(reach):
+        return np.full(models, np.nan)
+    group = math.ceil(count / _MOST_RESAMPLED)
+    loss = np.add.reduceat(loss, np.arange(0, count, group)) / group
+    # The test divides by each pair's variance, which is 0 for two models that forecast alike.
+    distinct, which = np.unique(_rounded(loss, loss.max(axis=0).min()), axis=1, return_inverse=True)
+    if distinct.shape[1] == 1:
+        return np.ones(models)
+    from arch.bootstrap import MCS
+
+    block = max(round(len(loss) ** (1 / 3)), math.ceil(reach / group))
+    test = MCS(distinct, 1 - CONFIDENCE, block_size=block, seed=0)
+    test.compute()
+    return test.pvalues["Pvalue"].sort_index().to_numpy()[which]
+
+
+def _shortest(reach: int) -> int:
+    return max(_FEWEST_ORIGINS, _FEWEST_SPANS * reach)
+
+
+def _rounded(values: Matrix, unit: Matrix | float) -> Matrix:
+    return (values / np.where(np.greater(unit, 0), unit, 1)).round(_DIGITS)

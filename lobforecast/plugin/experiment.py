@@ -1,0 +1,121 @@
+"""The plugins that rerun a paper: what they are handed, and what they hand back."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
+
+from lobforecast.plugin.base import Details, Plugin
+from lobforecast.plugin.context import Walker
+from lobforecast.plugin.rows import Vector
+from lobforecast.plugin.source import Table
+
+Settings = Mapping[str, Any]
+"""As for `--set`, plus `features` and `selector`."""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One model's backtests on one table."""
+
+    rmse: float
+    """The mean over the seeds."""
+    std: float | None
+    baseline: float
+    """The baseline's RMSE."""
+    verdict: str
+    forecasts: Vector
+    """The first seed's, origin by origin and then step by step."""
+
+
+class Unsealed(Protocol):
+    """A task with its holdout in the open, as a flawed protocol needs it. Nothing is saved."""
+
+    @property
+    def values(self) -> Vector:
+        """The target in every row."""
+
+    @property
+    def split(self) -> int:
+        """The first row of the holdout."""
+
+    @property
+    def actual(self) -> Vector:
+        """What the holdout's forecasts should have been, in the order of `Tested.forecasts`."""
+
+    @property
+    def walk_forward(self) -> Walker:
+        """As in a `Context`, but over all the rows."""
+
+    def forecast(self, model: str, settings: Settings) -> tuple[Vector, Details]:
+        """Of `actual`, after one fit on the rows before the holdout. NaN, noted, if that fails."""
+
+
+class Lab(Protocol):
+    quick: bool
+    """Whether to run only a small part, in seconds."""
+    given: list[Table]
+    """The user's own data, to use in place of the paper's."""
+
+    def read(self, data: Any, **options: Any) -> Table:
+        """As `lobforecast.read`."""
+
+    def compare(
+        self, table: Table, models: Mapping[str, Settings], seeds: int = 1, **options: Any
+    ) -> dict[str, Tested]:
+        """As `lobforecast.compare`, by name or LABEL=NAME. One that fails is noted and left out."""
+
+    def unsealed(self, table: Table, **options: Any) -> Unsealed:
+        """The task that `compare` makes of the same options."""
+
+    def note(self, text: str) -> None:
+        """Tell the user now, and again beside the results."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """One model's RMSEs on one case. None or NaN where there is no figure."""
+
+    case: str
+    model: str
+    paper: float | None = None
+    protocol: float | None = None
+    honest: Tested | None = None
+    unit: float = 1.0
+    """What the paper divides errors by. It applies to all of ours."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x: Sequence[Any] | Vector
+    curves: Mapping[str, Sequence[float] | Vector]
+    x_label: str
+    y_label: str
+    style: Literal["lines", "dots", "bars"] = "lines"
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Findings:
+    lines: list[Line] = field(default_factory=list)
+    plots: dict[str, list[Panel]] = field(default_factory=dict)
+    """By the name of each picture's file."""
+
+    def plot(self, name: str, panel: Panel) -> None:
+        self.plots.setdefault(name, []).append(panel)
+
+
+class Experiment(Plugin):
+    role = "experiment"
+    paper: ClassVar[str]
+    """Its title and source."""
+    measure: ClassVar[str] = "RMSE"
+    protocol: ClassVar[str]
+    """What the paper does, and what is wrong with that."""
+    honest: ClassVar[str]
+    """What is run in its place, and against which baseline."""
+
+    @abstractmethod
+    def run(self, lab: Lab) -> Findings:
+        """Say with `lab.note` where other data stands in for the paper's."""
