@@ -1,7 +1,7 @@
 """A study from start to outcome: a search, or one fixed pipeline."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -38,13 +38,24 @@ def run_search(
 
     Search(ledger, space, budget, pool).run(warm_up)
     budget = replace(budget, jobs=len(pool.workers()))
+    allowance = budget.final_allowance()
     finished = finish(ledger, lambda: choose(ledger, budget), budget, pool)
-    ledger.notes += [
-        f"To keep to --time, {trial.label} learns from the last {trial.spec.window:,} rows only."
-        for trial in finished.choice.weights
-        if trial.spec.window != trial.asked_window
-    ]
+    ledger.notes += _sacrifices(ledger, finished.choice, budget, allowance)
     return conclude(ledger, finished)
+
+
+def _sacrifices(ledger: Ledger, choice: Choice, budget: Budget, allowance: float) -> Iterator[str]:
+    """What the winner gave up in order to keep to the time."""
+    for trial in choice.weights:
+        if (window := trial.spec.window) != trial.asked_window:
+            yield f"To keep to --time, {trial.label} learns from the last {window:,} rows only."
+    best = min(ledger.contenders.forecasts, key=lambda trial: trial.score)
+    needed = budget.final_seconds([best], ledger.task)
+    if best is not ledger.baseline and best not in choice.weights and needed > allowance:
+        yield (
+            f"{best.label} led on validation, but needs about {math.ceil(needed):,} s for the "
+            "holdout, which --time did not leave. --resume with a longer --time lets it compete."
+        )
 
 
 def run_fixed(ledger: Ledger, spec: Spec, budget: Budget, pool: Pool | None = None) -> Outcome:

@@ -23,6 +23,7 @@ from lobforecast.store.summary import trials_frame
 RUNS = Path("runs")
 JOURNAL = "trials.jsonl"
 FORECASTS = ".forecasts"
+_CSV_ROWS = 200_000  # in memory as text at once
 
 
 def slug(name: str) -> str:
@@ -135,20 +136,25 @@ def writing(path: Path) -> Iterator[None]:
 
 def write(path: Path, content: pl.DataFrame | dict[str, Any] | str | bytes) -> None:
     """A frame as CSV and a dict as JSON; whole or not at all."""
-    if isinstance(content, dict):
-        content = (
-            json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
-        )
-    elif isinstance(content, pl.DataFrame):
-        content = as_csv(content)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with writing(path):
             with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                file.writelines(_encoded(content))
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _encoded(content: pl.DataFrame | dict[str, Any] | str | bytes) -> Iterator[bytes]:
+    if isinstance(content, pl.DataFrame):
+        for start in range(0, content.height or 1, _CSV_ROWS):
+            yield as_csv(content.slice(start, _CSV_ROWS), header=start == 0).encode()
+    elif isinstance(content, dict):
+        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str)
+        yield f"{text}\n".encode()
+    else:
+        yield content.encode() if isinstance(content, str) else content
