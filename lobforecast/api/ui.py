@@ -1,21 +1,34 @@
 """`ui`: MLflow's own interface, on loopback."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import psutil
 
 from lobforecast.plugin import InputError
-from lobforecast.store.recorder import database
+from lobforecast.store.recorder import EXPERIMENT, database
 from lobforecast.store.tracking import QUIET_MLFLOW, resolve_uri, without_password
 
 _HOST = "127.0.0.1"
+_GRACE = 5  # seconds
+_SETTINGS = {
+    # These serve MLflow's LLM tools. They would start more processes, and fetch a price list.
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PYTHONWARNINGS": "ignore",
+    **QUIET_MLFLOW,
+}
 
 
 def ui(tracking_uri: str | None = None, port: int = 5000, browser: bool = True) -> None:
@@ -30,33 +43,67 @@ def ui(tracking_uri: str | None = None, port: int = 5000, browser: bool = True) 
         )
     if not 0 < port < 65_536 or _listening(port):
         raise InputError(f"Port {port} is not free. Choose another with --port.")
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", uri]
-    command += ["--host", _HOST, "--port", str(port), "--workers", "1"]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    # The job runner serves MLflow's LLM tools, and would start several more processes.
-    environment = os.environ | QUIET_MLFLOW | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    server = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    with suppress(ValueError):  # only the main thread may set a handler
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        while server.poll() is None and not _listening(port):
-            time.sleep(0.2)
-        if server.poll() is None:
-            address = f"http://{_HOST}:{port}"
-            print(f"The MLflow UI is at {address}. Ctrl-C stops it.", flush=True)
-            if browser:
-                webbrowser.open(address)
-        if server.wait():
-            raise InputError("The MLflow server stopped. Its reason is printed above.")
-    except KeyboardInterrupt:
-        pass
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                with suppress(psutil.NoSuchProcess):
-                    process.terminate()
+    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    # Not an argument, where other users of the machine could read its password.
+    environment = os.environ | _SETTINGS | {"MLFLOW_BACKEND_STORE_URI": uri}
+    with suppress(KeyboardInterrupt), _terminate_interrupts():
+        server = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+        children = []
+        try:
+            while server.poll() is None and not _listening(port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                children = server.children(recursive=True)
+                address = f"http://{_HOST}:{port}/{_runs_page(port)}"
+                print(f"The MLflow UI is at {address}\nCtrl-C stops it.", flush=True)
+                if browser:
+                    webbrowser.open(address)
+            if server.wait():
+                raise InputError("The MLflow server stopped. Its reason is printed above.")
+        finally:
+            _stop(server, children)
 
 
 def _listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0
+
+
+def _runs_page(port: int) -> str:
+    """MLflow's front page, and an experiment's, are about LLM traces."""
+    with closing(HTTPConnection(_HOST, port)) as connection:
+        query = f"/api/2.0/mlflow/experiments/get-by-name?experiment_name={EXPERIMENT}"
+        connection.request("GET", query)
+        answer = connection.getresponse()
+        if answer.status != 200:
+            return ""
+        experiment = json.load(answer)["experiment"]["experiment_id"]
+    return f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+
+
+@contextmanager
+def _terminate_interrupts() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C. Only the main thread may set a handler."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _stop(server: psutil.Popen, children: list[psutil.Process]) -> None:
+    """`server` only launches the one that listens, which would outlive it."""
+    with suppress(psutil.NoSuchProcess):
+        server.suspend()  # so that it starts nothing after the count
+        children = [*children, *server.children(recursive=True)]
+        server.kill()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.terminate()
+    for late in psutil.wait_procs([server, *children], _GRACE)[1]:
+        with suppress(psutil.NoSuchProcess):
+            late.kill()

@@ -48,7 +48,7 @@ def axis(title: str, **more: Any) -> Json:
 
 
 def percent(title: str, **more: Any) -> Json:
-    return axis(title, tickformat=".3~%", hoverformat=".2%", **more)
+    return axis(title, tickformat=".3~p", hoverformat=".3~p", **more)
 
 
 def line(name: str, y: ArrayLike, colour: str, width: float = 1.5, **style: Any) -> Json:

@@ -137,8 +137,12 @@ def _skill_by(period: str, rows: list[dict[str, Any]], baseline: str) -> Chart:
     counts = np.array([row.get("origins", 1) for row in rows])
     if short := np.flatnonzero(counts < _SHORT_PERIOD * np.median(counts)).tolist():
         caption += f" Few forecasts fall in {', '.join(labels[i] for i in short[:3])}."
+    yaxis = percent("skill")
+    if (skills < -1).any() and (skills > -1).any():  # skill has no floor
+        yaxis["range"] = [-1, 1]
+        caption += " Losses are cut off at 100%."
     xaxis = axis(period, type="category", nticks=8)
-    figure = Figure([bars("skill", skills)], labels, xaxis, percent("skill"), 0)
+    figure = Figure([bars("skill", skills)], labels, xaxis, yaxis, 0)
     return Chart(f"by-{period}", f"Skill by {period}", caption, {"": figure})
 
 

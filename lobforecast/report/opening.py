@@ -67,7 +67,7 @@ def tiles(summary: dict[str, Any], holdout: Assessment, view: View) -> Iterator[
     baseline, skill = model_name(summary["baseline"]), summary["holdout"]["skill"]
     yield Tile(
         "Skill",
-        "-" if skill is None else f"{skill:+.1%}" if skill else "0%",
+        "-" if skill is None else f"{skill:+z.1%}" if skill else "0%",
         "of the squared error saved",
     )
     yield Tile(

@@ -17,6 +17,9 @@ from lobforecast.search.outcome import Outcome
 if TYPE_CHECKING:
     from jinja2 import Template
 
+_CAUTIONS = ("Simulated data", "This holdout has now been scored")
+"""How the notes begin that must stand beside the verdict."""
+
 
 def prepare() -> None:
     """Load what `render` needs. It is called early, while the workers are starting."""
@@ -37,7 +40,7 @@ def render(outcome: Outcome, summary: dict[str, Any]) -> str:
         explanation=opening.explanation(summary),
         tiles=opening.tiles(summary, holdout, shown[0]),
         profit=opening.profit(summary),
-        cautions=[note for note in summary["notes"] if note.startswith("Simulated")],
+        cautions=[note for note in summary["notes"] if note.startswith(_CAUTIONS)],
         forecast_charts=forecast_charts(shown, summary, holdout.problem.price),
         skill_charts=skill_charts(shown[0], holdout, summary),
         worth_charts=worth_charts(summary["worth"]),

@@ -11,7 +11,7 @@ function draw(plot, { traces, x, xaxis, yaxis, rule }) {
     legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
     hovermode: traces.some((trace) => "x" in trace) ? "closest" : "x unified",
     xaxis: { ...AXIS, showgrid: false, ticks: "outside", tickcolor: "#c9cfd8", ...xaxis },
-    yaxis: { ...AXIS, exponentformat: "B", minexponent: 4, ...yaxis },
+    yaxis: { ...AXIS, exponentformat: "power", minexponent: 4, ...yaxis },
     shapes: rule === null ? [] : shapes,
   };
   const data = traces.map((trace) => (x === null ? trace : { x, ...trace }));

@@ -54,7 +54,7 @@ def leaderboard(outcome: Outcome) -> list[Leader]:
 
 def progress_chart(outcome: Outcome, leaders: list[Leader]) -> Iterator[Chart]:
     complete = _complete(outcome)
-    if len(complete) < 3 or not outcome.baseline.score:
+    if len(outcome.trials) < 3 or not outcome.baseline.score:
         return
     number = np.array([trial.number for trial in complete])
     change = np.array([trial.score for trial in complete]) / outcome.baseline.score - 1
