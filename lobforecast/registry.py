@@ -109,7 +109,8 @@ def registry() -> Registry:
 def load_files(paths: str | Path | Iterable[str | Path] | None) -> list[type[Plugin]]:
     """Run each Python file, and register the plugin classes that it defines.
 
-    Loading a file again replaces what it defined before.
+    Loading a file again replaces what it defined before. A class may stand in for an outside
+    package's plugin of its name, as a draft of that would, but not for a built-in one.
     """
     listed = [paths] if isinstance(paths, str | Path) else paths or ()
     files = dict.fromkeys(Path(path).expanduser().resolve() for path in listed)
@@ -147,8 +148,11 @@ def _load_file(path: Path) -> list[type[Plugin]]:
         )
     for old in [plugin for plugin, file in known.files.items() if file == path]:
         del known.files[old], known.plugins[old.role][old.name]
+    outside = {(p.role, p.name) for p, dist in known.packages.items() if dist != "lobforecast"}
+    outside -= {(p.role, p.name) for p in known.files}
     for plugin in plugins:
-        if flaw := flaw_of(plugin) or known.clash(plugin):
+        draft = not flaw_of(plugin) and (plugin.role, plugin.name) in outside
+        if flaw := "" if draft else flaw_of(plugin) or known.clash(plugin):
             raise InputError(f"Cannot use {plugin.__name__} of {path}: {flaw}")
         known.plugins[plugin.role][plugin.name] = plugin
         known.files[plugin] = path
@@ -180,7 +184,7 @@ def _run(path: Path) -> ModuleType:
 def flaw_of(plugin: Any) -> str:
     """Why this cannot serve as a plugin, or "" when it can."""
     if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and hasattr(plugin, "role")):
-        return "it must be a subclass of Model, Feature, Selector, Target, Reader or Dataset."
+        return "it must be a subclass of Model, Feature, Selector or another base of a role."
     if not isinstance(name := getattr(plugin, "name", None), str) or not _NAME.fullmatch(name):
         return (
             f'it needs a name of letters, digits and hyphens: name = "{plugin.__name__.lower()}".'

@@ -91,8 +91,8 @@ def ignores_block_size(subject: Subject) -> None:
     rows, rng = subject.rows, np.random.default_rng(0)
     middle = len(rows) // 2  # where the sample of quotes has its night
     singly = [*range(1, 25), *range(middle - 3, middle + 4)]
-    scattered = (rng.integers(1, len(rows), count) for count in (1, 1, 2, 3, 5, 9))
-    for inner in (singly, rng.integers(1, 60, 4), *scattered):
+    scattered = (rng.integers(1, len(rows), count).tolist() for count in (1, 1, 2, 3, 5, 9))
+    for inner in (singly, rng.integers(1, 60, 4).tolist(), *scattered):
         running, edges = subject.fresh(), sorted({0, *inner, len(rows)})
         for start, end in pairwise(edges):
             got, expected = subject.advance(running, rows[start:end]), subject.output[start:end]
@@ -107,11 +107,17 @@ def ignores_block_size(subject: Subject) -> None:
 def stays_bounded(subject: Subject) -> None:
     running, done = subject.fresh(), 0
     subject.advance(running, subject.rows)
-    size = len(cloudpickle.dumps(running))
-    for count in _STAGES:
-        for start in range(done, done + count, count // _CALLS):
-            subject.advance(running, prolonged(subject.task.rows, start, count // _CALLS))
-        done, before, size = done + count, size, len(cloudpickle.dumps(running))
+
+    def size_after(*blocks: int) -> int:
+        nonlocal done
+        for count in (*blocks, 1):  # a state may rightly hold on to its last block
+            subject.advance(running, prolonged(subject.task.rows, done, count))
+            done += count
+        return len(cloudpickle.dumps(running))
+
+    size = size_after()
+    for rows in _STAGES:
+        before, size = size, size_after(*[rows // _CALLS] * _CALLS)
         if size - before <= _NOISE:
             return
     raise Fault(

@@ -18,6 +18,7 @@ from lobforecast.plugin import InputError, Plugin, ReadOptions, unknown
 from lobforecast.registry import flaw_of, load_files, registry
 
 ERROR = "raises an error"
+SPACE = "invalid search space"
 SEED = "ignores the seed"
 CLAIMS = "claims other files"
 _SUBJECTS: dict[str, Callable[..., subjects.Subject]] = {
@@ -27,7 +28,7 @@ _SUBJECTS: dict[str, Callable[..., subjects.Subject]] = {
     "selector": subjects.Weighing,
 }
 _EVERY_RUN: dict[str, Callable[[subjects.Subject], None]] = {
-    "invalid search space": spaces.has_a_valid_space,
+    SPACE: spaces.runs_across_its_space,
     "non-finite output": behaviour.is_finite,
     "says nothing": behaviour.says_something,
     SEED: behaviour.repeats,
@@ -71,8 +72,8 @@ def check(plugin: type[Plugin]) -> Report:
         raise InputError(f"Cannot check {getattr(plugin, '__name__', plugin)!r}: {flaw}")
     if missing := plugin.unavailable():
         return Report(plugin, (), {}, missing)
-    if plugin.role == "dataset":
-        return Report(plugin, (), {}, "may download, so try it with lobforecast inspect")
+    if plugin.role not in (*_SUBJECTS, "reader"):
+        return Report(plugin, (), {}, "may download data, so it is not run")
     tried: list[str] = []
     failures: dict[str, str] = {}
 
@@ -95,6 +96,8 @@ def check(plugin: type[Plugin]) -> Report:
     elif passes(ERROR, samples.tasks_for, plugin):
         for task in samples.tasks_for(plugin):
             subject, where = _SUBJECTS[plugin.role](plugin, task), f" [on {task.problem.kind}]"
+            if not passes(SPACE, spaces.has_a_valid_space, subject, where):
+                continue
             if not passes(ERROR, behaviour.runs, subject, where):
                 continue
             tried += [SHAPE, INPUT]

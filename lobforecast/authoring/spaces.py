@@ -1,5 +1,6 @@
 """The check on a plugin's parameters, search space and starting configurations."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,13 +27,25 @@ def has_a_valid_space(subject: Subject) -> None:
                     make_spec(plugin, {name: value}, problem)
                 else:
                     validated(plugin, plugin.name, {name: value})
-                    _run_with(subject, name, value)
         if is_model and not plugin.starts(problem):
             raise Fault("starts gave no configuration. Return [{}] for the defaults.")
         for start in plugin.starts(problem) if is_model else ():
             make_spec(plugin, start, problem)
     except InputError as error:
         raise Fault(f"A default, a start or a searched value is refused: {error}") from None
+
+
+def runs_across_its_space(subject: Subject) -> None:
+    """Not for a model, whose largest settings may take minutes or more rows than the sample has."""
+    if not isinstance(subject, Transform | Weighing):
+        return
+    for name, search in subject.plugin.space(subject.task.problem).items():
+        for value in _trials(name, search, None):
+            try:
+                _ = type(subject)(subject.plugin, subject.task, **{name: value}).output
+            except Exception as error:
+                why = f"With {name}={value}, which the search may try, it failed: {error}"
+                raise Fault(why) from error
 
 
 def _trials(name: str, search: Search, default: Any) -> Sequence[Any]:
@@ -49,18 +62,11 @@ def _trials(name: str, search: Search, default: Any) -> Sequence[Any]:
     if search.log and search.low <= 0:
         raise Fault(f"The range of {name} is logarithmic, so it must start above 0.")
     if not (isinstance(search.low, int) and isinstance(search.high, int)):
-        return search.low, search.high, search.low + 0.318309886 * (search.high - search.low)
+        # The last is not whole, as a parameter of type int will notice.
+        return search.low, search.high, search.low + (search.high - search.low) / math.pi
     if isinstance(default, float) and not default.is_integer():
         raise Fault(
             f"Only whole numbers would be tried for {name}. Write "
             f"Range({float(search.low)}, {float(search.high)})."
         )
     return search.low, search.high
-
-
-def _run_with(subject: Subject, name: str, value: Any) -> None:
-    kind = Weighing if isinstance(subject, Weighing) else Transform
-    try:
-        _ = kind(subject.plugin, subject.task, **{name: value}).output
-    except Exception as error:
-        raise Fault(f"With {name}={value}, which the search may try, it failed: {error}") from error

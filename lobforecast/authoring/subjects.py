@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from lobforecast.evaluate.pipeline import Pipeline
-from lobforecast.evaluate.spec import Part, make_spec
+from lobforecast.evaluate.spec import Part, default_features, make_spec
 from lobforecast.evaluate.task import Task
 from lobforecast.plugin import Batch, Context, Matrix, Model, Rows, Stateful, Vector, export_state
+from lobforecast.registry import registry
 
 SHAPE = "wrong shape"
 INPUT = "changes its input"
@@ -47,7 +48,7 @@ class Subject(ABC):
         """As `begin`, but it may be a copy, where that is cheaper."""
         return self.begin()
 
-    def agree(self, got: Matrix, expected: Matrix) -> Matrix:
+    def agree(self, got: Matrix, expected: Matrix) -> np.ndarray:
         """Which values are equal but for rounding."""
         return np.isclose(got, expected, rtol=1e-6, atol=1e-9, equal_nan=True)
 
@@ -146,7 +147,10 @@ class Forecasting(Subject):
 
     def begin(self) -> _Fitted:
         problem = self.task.problem
-        spec = make_spec(self.plugin, self.plugin.starts(problem)[0], problem)
+        # Built-in features unless it names others, lest a feature's fault count as its own.
+        ours = [f for f in default_features(problem) if registry().origin(f) == "lobforecast"]
+        inputs = {"features": ours} if self.plugin.uses_features else {}
+        spec = make_spec(self.plugin, inputs | self.plugin.starts(problem)[0], problem)
         tap = Part[Model](_FeatureTap if self.plugin.uses_features else _Tap, {})
         feed: Any = Pipeline(replace(spec, model=tap, refit_every=None), problem, _SEED)
         feed.fit(self.task.search)
@@ -177,7 +181,7 @@ class Forecasting(Subject):
             )
         return forecasts
 
-    def agree(self, got: Matrix, expected: Matrix) -> Matrix:
+    def agree(self, got: Matrix, expected: Matrix) -> np.ndarray:
         # Against a typical change, not the level: a tick is a tiny part of a price.
         tolerance = 1e-4 * np.diff(self.task.rows.target).std()
         return np.isclose(got, expected, rtol=0, atol=tolerance, equal_nan=True)

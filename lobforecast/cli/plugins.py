@@ -41,7 +41,7 @@ def plugins(
 
 @app.command()
 def new(name: Annotated[str, Argument(help="The package's name, as in my-ideas.")]) -> None:
-    """Write a package with a working model, feature and selector into ./NAME."""
+    """Write a working plugin package into ./NAME."""
     from lobforecast.authoring.scaffold import write_package
 
     folder = write_package(name)

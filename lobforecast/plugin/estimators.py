@@ -1,6 +1,9 @@
 """scikit-learn estimators as bytes, through skops, which builds only the types listed here."""
 
+import io
+import json
 import sys
+import zipfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,7 +58,9 @@ def dump_estimator(estimator: Any) -> bytes:
 def load_estimator(content: bytes) -> Any:
     import skops.io
 
-    own = [f"{cls.__module__}.{cls.__name__}" for cls in _own_estimators() if is_bound(cls)]
+    homes = {cls.__name__: cls.__module__ for cls in _own_estimators() if is_bound(cls)}
+    own = [f"{module}.{name}" for name, module in homes.items()]
+    content = _rehomed(content, homes) if homes else content
     try:
         return skops.io.loads(content, trusted=[*_listed(), *own])
     except skops.io.exceptions.UntrustedTypesFoundException:
@@ -84,6 +89,24 @@ def descendants(cls: type) -> Iterator[Any]:
     for child in children:
         yield child
         yield from descendants(child)
+
+
+def _rehomed(content: bytes, homes: dict[str, str]) -> bytes:
+    """With the user's classes in their present modules: one may have left a notebook for a file."""
+
+    def moved(node: dict[str, Any]) -> dict[str, Any]:
+        if str(node.get("__module__")).startswith("__main__") and node.get("__class__") in homes:
+            node["__module__"] = homes[node["__class__"]]
+        return node
+
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            member = old.read(name)
+            if name == "schema.json":
+                member = json.dumps(json.loads(member, object_hook=moved)).encode()
+            new.writestr(name, member)
+    return copy.getvalue()
 
 
 def _listed() -> list[str]:

@@ -6,7 +6,7 @@ from lobforecast.registry import registry
 from lobforecast.testing import assert_conforms
 
 OURS = [plugin for plugin, package in registry().packages.items() if package == "lobforecast"]
-PLUGINS = [plugin for plugin in OURS if plugin.role != "dataset"]
+PLUGINS = [plugin for plugin in OURS if plugin.role not in ("dataset", "experiment")]
 
 
 def test_none_of_ours_is_skipped():
