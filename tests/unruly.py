@@ -38,6 +38,20 @@ class Twin(Momentum):
     name = "twin"
 
 
+class Waits(Momentum):
+    """After five trials, waits until the file named by $GO exists."""
+
+    name = "waits"
+
+    def fit(self, history, context):
+        go = Path(os.environ["GO"])
+        while (go.parent / "study" / "trials.csv").read_text().count("waits") >= 5:
+            if go.exists():
+                break
+            time.sleep(0.01)
+        return super().fit(history, context)
+
+
 class Stuck(Momentum):
     name = "stuck"
 

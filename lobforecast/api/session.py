@@ -129,7 +129,7 @@ class _Session:
                     "The search was interrupted; this is the best so far. --resume continues it."
                 )
             journal.add("scoring")
-            scorings = journal.scorings + tracker.other_scorings(journal.scorings, budget.deadline)
+            scorings = journal.scorings + tracker.other_scorings(journal.scorings, self._until(0))
             if scorings > 1:
                 outcome.notes.append(
                     f"This holdout has now been scored {scorings} times. Choosing among the "
@@ -167,8 +167,7 @@ class _Session:
     def _record(self, summary: dict[str, Any], tracker: Tracker, settled: bool) -> None:
         budget = self.budget
         tracker.finish(summary, self.journal.scorings, self.path)
-        soon = time.time() + _AFTER_CTRL_C if budget.interrupted() else float("inf")
-        why = tracker.flush(min(budget.deadline + budget.slack, soon))
+        why = tracker.flush(self._until(budget.slack))
         summary["notes"] = [note for note in summary["notes"] if not note.startswith(_UNRECORDED)]
         if why:
             remedy = "" if self.plan.fixed else " --resume sends the rest."
@@ -179,6 +178,11 @@ class _Session:
         self._write_summary(summary, tracker)
         if not why:
             self.journal.add("recorded")
+
+    def _until(self, slack: float) -> float:
+        """How long an MLflow server may be waited for."""
+        deadline = self.budget.deadline + slack
+        return min(deadline, time.time() + _AFTER_CTRL_C) if self.budget.interrupted() else deadline
 
     def _write_summary(self, summary: dict[str, Any], tracker: Tracker) -> None:
         summary["mlflow"] = {"tracking_uri": without_password(self.uri), "run_id": tracker.run_id}

@@ -57,10 +57,11 @@ class ClusterPool:
     def share(self, value: Any) -> Parcel:
         # As tasks, which the scheduler can run again: scattered data would die with its workers.
         parcel, content = Parcel(), b"".join(packed(value))
-        chunks = [
-            self.client.submit(bytes, content[at : at + _CHUNK], key=f"rows-{uuid.uuid4().hex}")
-            for at in range(0, len(content), _CHUNK)
-        ]
+        with _translated():
+            chunks = [
+                self.client.submit(bytes, content[at : at + _CHUNK], key=f"rows-{uuid.uuid4().hex}")
+                for at in range(0, len(content), _CHUNK)
+            ]
         self.parcels = self.parcels | {parcel.name: chunks}
         return parcel
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,10 @@ from lobforecast.plugin import InputError
 
 class Halted(InputError):
     """The disk is full or the cluster is gone. No trial is to blame, and the study can resume."""
+
+
+class Terminated(SystemExit):
+    """SIGTERM, as distinct from a plugin that calls `sys.exit`."""
 
 
 @contextmanager
@@ -33,9 +36,12 @@ def interruptions(gentle: bool, quiet: bool) -> Iterator[Callable[[], bool]]:
             with suppress(OSError):  # not through sys.stderr, which may be halfway through a write
                 os.write(2, b"\nFinishing with the best so far. Press Ctrl-C again to quit.\n")
 
+    def on_sigterm(number: int, _: Any) -> None:
+        raise Terminated(128 + number)
+
     ours: dict[signal.Signals, tuple[Any, Any]] = {
         signal.SIGINT: (signal.default_int_handler, on_ctrl_c),
-        signal.SIGTERM: (signal.SIG_DFL, lambda number, _: sys.exit(128 + number)),
+        signal.SIGTERM: (signal.SIG_DFL, on_sigterm),
     }
     main = threading.current_thread() is threading.main_thread()
     ours = {n: pair for n, pair in ours.items() if main and signal.getsignal(n) == pair[0]}

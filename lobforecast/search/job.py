@@ -11,6 +11,7 @@ import cloudpickle
 from lobforecast.evaluate.audit import Leak
 from lobforecast.plugin import InputError
 from lobforecast.search.bench import Bench
+from lobforecast.search.interrupt import Terminated
 from lobforecast.search.parcel import Parcel
 
 T = TypeVar("T")
@@ -51,6 +52,8 @@ def perform(job: bytes, folder: Path) -> Any:
 def attempt(work: Callable[[], T]) -> T | Exception:
     try:
         return work()
+    except Terminated:
+        raise
     except Leak as leak:
         return leak
     except InputError as error:

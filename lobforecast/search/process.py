@@ -42,6 +42,7 @@ class Process:
         self.memory = memory
         self._turn = threading.Lock()
         self._why = ""
+        self._ready = False
         path = os.pathsep.join(each or os.curdir for each in map(str, sys.path))
         keeper = ("-m", "lobforecast.search.keeper", str(os.getpid()), str(memory), scratch)
         child = ("-c", f"from {__name__} import serve; serve({module!r})")
@@ -65,8 +66,10 @@ class Process:
             why = f"it was still running after {limit:.0f} s (--trial-timeout)"
             timer = threading.Timer(min(limit, threading.TIMEOUT_MAX), self.kill, [why])
             timer.daemon = True
-            timer.start()
             try:
+                # Its start-up is not counted against the limit.
+                self._ready = self._ready or pickle.load(self._keeper.stdout)  # type: ignore[arg-type]
+                timer.start()
                 _send(self._keeper.stdin, request)
                 reply = pickle.load(self._keeper.stdout)  # type: ignore[arg-type]
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
@@ -90,9 +93,8 @@ class Process:
         if code - 128 not in list(signal.Signals):
             return f"its process ended with exit code {code}"
         name = signal.Signals(code - 128).name
-        return f"its process ended on {name}" + ", most likely for lack of memory" * (
-            name == "SIGKILL"
-        )
+        hint = ", most likely for lack of memory" if name == "SIGKILL" else ""
+        return f"its process ended on {name}{hint}"
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -116,6 +118,7 @@ def serve(module: str) -> None:
     os.dup2(2, 1)
     __import__(module)
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):  # the parent is gone
+        _send(replies, True)
         while True:
             _send(replies, _answer(pickle.load(requests)))
     os._exit(0)
@@ -129,7 +132,7 @@ def _answer(request: bytes) -> bytes:
         return pickle.dumps((None, RuntimeError(str(error) or type(error).__name__)))
 
 
-def _send(pipe: Any, message: bytes) -> None:
+def _send(pipe: Any, message: bytes | bool) -> None:
     pickle.dump(message, pipe)
     pipe.flush()
 

@@ -95,4 +95,6 @@ def _python(value: Any) -> str:
         return repr(value)
     if _is_plain(value):
         return repr(str(value))
+    if hasattr(value, "get_params"):  # a scikit-learn regressor
+        return " ".join(repr(value).split())
     return "client" if hasattr(value, "scheduler_info") else "frame"

@@ -60,15 +60,17 @@ class Tracker:
         self.uri = uri
         self.entries = entries
         self._settings = {k: v for k, v in sorted(os.environ.items()) if k.startswith("MLFLOW_")}
-        self._outbox = deque([entries.update(status="RUNNING"), *map(entries.trial, earlier)])
-        self._keys = {entry.key for entry in self._outbox}
+        self._earlier = [entries.trial(trial) for trial in earlier]
+        self._outbox = deque([entries.update(status="RUNNING")])
+        self._keys = {entry.key for entry in self._earlier}
         self._runs: dict[str, Run] = {}
         self._change = threading.Condition()
         self._surveyed = self._closed = False
         self._counting = True
         self._others = 0
         self._failures = 0
-        self._error = ""
+        self._error = self._refusal = ""
+        self._suspect: Entry | None = None
         self._seconds_each = 0.02
         in_background(self._work)
 
@@ -97,13 +99,13 @@ class Tracker:
 
     def finish(self, summary: dict[str, Any], scorings: int, folder: Path) -> None:
         self.send(self.entries.outcome(summary, scorings))
-        self.send(self.entries.update(folder=folder.resolve()))
         self.send(self.entries.update(status="FINISHED"))
+        self.send(self.entries.update(folder=folder.resolve()))
 
     def abandon(self, status: str) -> None:
         """Mark the run, if that takes only a moment. Trials not yet sent wait for a resume."""
         with self._change:
-            self._outbox = deque([self.entries.update(status=status)])
+            self._earlier, self._outbox = [], deque([self.entries.update(status=status)])
             self._change.notify_all()
             self._change.wait_for(lambda: not self._outbox, 1.0 if self._surveyed else 0)
 
@@ -115,8 +117,8 @@ class Tracker:
     def flush(self, deadline: float) -> str:
         """Wait until MLflow has everything, or say why it has not."""
         if self._wait(lambda: not self._outbox, deadline, _LAST_ATTEMPTS):
-            return ""
-        return without_password(self._error.rstrip(".")) or "it did not answer in time"
+            return self._refusal
+        return self._error or "it did not answer in time"
 
     def close(self) -> None:
         with self._change:
@@ -144,7 +146,7 @@ class Tracker:
                 self._step()
             except Exception as error:
                 with self._change:
-                    self._surveyed, self._error = False, reason(error)[:300]
+                    self._surveyed, self._error = False, _said(error)
                     self._failures += 1
                     self._change.notify_all()
                     self._change.wait_for(lambda: self._closed, _PAUSE)
@@ -152,25 +154,48 @@ class Tracker:
                 self._change.notify_all()
 
     def _step(self) -> None:
-        study = self.entries.study
         if not self._surveyed:
-            with self._change:
-                keys, known = set(self._keys), [run.id for run in self._runs.values()]
-            self._runs, self._surveyed = self._call(recorder.survey, study, keys, known), True
+            self._survey()
         elif self._counting:
-            self._others, self._counting = self._call(recorder.other_scorings, study), False
+            try:
+                self._others = self._call(recorder.other_scorings, self.entries.study)
+            finally:
+                self._counting = False
         else:
-            self._deliver()
+            outbox = self._outbox
+            self._deliver(outbox[0])
+            self._error = ""
+            outbox.popleft()
 
-    def _deliver(self) -> None:
-        outbox = self._outbox
-        entry, parent = outbox[0], self._runs[self.entries.study.key]
+    def _survey(self) -> None:
+        with self._change:
+            keys, known = set(self._keys), [run.id for run in self._runs.values()]
+        self._runs = self._call(recorder.survey, self.entries.study, keys, known)
+        with self._change:
+            lacking = [entry for entry in self._earlier if not self._has(entry)]
+            self._outbox.extendleft(reversed(lacking))
+            self._earlier, self._surveyed = [], True
+
+    def _has(self, entry: Entry) -> bool:
+        """A trial's status is the last thing that is set, so it vouches for the rest."""
         run = self._runs.get(entry.key)
-        if run is None or run is parent or run.status != entry.status:
+        return (
+            entry.key != self.entries.study.key and run is not None and run.status == entry.status
+        )
+
+    def _deliver(self, entry: Entry) -> None:
+        if self._has(entry):
+            return
+        run, parent = self._runs.get(entry.key), self._runs[self.entries.study.key]
+        try:
             self._runs[entry.key], seconds = self._call(recorder.record, entry, run, parent)
             self._seconds_each += (min(seconds, 5 * self._seconds_each) - self._seconds_each) / 10
-        self._error = ""
-        outbox.popleft()
+        except Exception as error:
+            if entry is not self._suspect:
+                self._suspect = entry
+                raise
+            # Twice, though a survey worked in between: it must not hold up those behind it.
+            self._refusal = _said(error)
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         # The process is kept for later studies, since MLflow takes seconds to load.
@@ -180,3 +205,7 @@ class Tracker:
                 settings = _PATIENCE | self._settings | _SETTINGS | QUIET_MLFLOW
                 _recorders[key] = Process(recorder.__name__, settings)
         return _recorders[key].call(function, self.uri, *arguments)
+
+
+def _said(error: Exception) -> str:
+    return without_password(reason(error))[:300].rstrip(".")

@@ -1,7 +1,16 @@
+import time
+
 import faulty
-from markets import walk
+from markets import task_of, walk
 
 import lobforecast
+from lobforecast.evaluate.spec import make_spec
+from lobforecast.search.budget import Budget
+from lobforecast.search.ensemble import Choice
+from lobforecast.search.finish import finish
+from lobforecast.search.ledger import Ledger
+from lobforecast.search.study import run_fixed
+from lobforecast.search.workers import InlinePool
 
 
 def test_a_fit_that_would_outlast_the_time_limit_is_killed_and_recorded():
@@ -12,3 +21,10 @@ def test_a_fit_that_would_outlast_the_time_limit_is_killed_and_recorded():
         "out of time",
     )
     assert study.summary["winner"][0]["model"] == "naive"
+
+
+def test_a_choice_that_passed_its_audit_stands_though_the_audit_took_time():
+    ledger, budget, pool = Ledger(task_of(walk(200)), "rmse", 0), Budget(time.time()), InlinePool()
+    run_fixed(ledger, make_spec("drift", {}, ledger.task.problem), budget, pool)
+    first, hurried = Choice({ledger.trials[1]: 1.0}), Choice({ledger.baseline: 1.0})
+    assert finish(ledger, iter([first, hurried]).__next__, budget, pool).choice is first

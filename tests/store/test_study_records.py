@@ -9,6 +9,7 @@ from markets import bars
 from mlflow import MlflowClient
 
 import lobforecast
+from lobforecast.store.repeat import repeat
 from lobforecast.store.summary import fingerprint
 
 FRAME = bars(1_500, autocorrelation=0.4)
@@ -93,3 +94,63 @@ def test_an_existing_study_is_never_overwritten(study):
     with pytest.raises(lobforecast.InputError, match="never overwritten"):
         lobforecast.backtest(FRAME, "naive", out=study.path)
     assert (study.path / "trials.csv").read_bytes() == before
+
+
+def test_trials_and_studies_share_their_names_and_the_data_is_an_input(study, runs):
+    _, parent, children = runs
+    complete = [run for run in children if run.data.tags["state"] == "complete"]
+    assert all(set(parent.data.params) < set(run.data.params) for run in children)
+    shared = {"score", "seconds", "validation_rmse", "validation_mae", "validation_skill"}
+    assert all(shared <= set(run.data.metrics) for run in [parent, *complete])
+    assert [run.data.metrics["validation_rmse"] for run in complete] == (
+        study.trials["score"].drop_nulls().to_list()
+    )
+    name = study.summary["data"]["name"]
+    assert parent.info.run_name == f"{name} close: search"
+    assert children[0].info.run_name == f"naive #0 on {name} close"
+    (given,) = parent.inputs.dataset_inputs
+    assert (given.dataset.name, given.dataset.digest) == (
+        name,
+        study.summary["data"]["fingerprint"],
+    )
+
+
+def test_an_entry_that_mlflow_refuses_holds_up_no_other():
+    class Odd(faulty.LastValue):
+        name = "odd"
+
+        def details(self):
+            return {"..": [1.0, 2.0]}  # MLflow takes the name for a path
+
+    study = lobforecast.backtest(FRAME[:100], Odd, quiet=True)
+    assert "MLflow is missing part" in study.summary["notes"][-1]
+    parent = MlflowClient(study.summary["mlflow"]["tracking_uri"]).get_run(
+        study.summary["mlflow"]["run_id"]
+    )
+    assert parent.info.status == "FINISHED" and "holdout_rmse" in parent.data.metrics
+
+
+def test_a_study_of_a_frame_is_repeated_by_a_python_call(study):
+    assert study.summary["repeat"] == (
+        "lobforecast.tune(frame, trials=40, models=['ridge', 'ses', Raises, Crashes], jobs=1, "
+        "steps=[1, 3])"
+    )
+
+
+def test_the_repeating_command_is_quoted_and_has_no_password_or_folder():
+    arguments = {
+        "data": ["my prices.csv", "b;c.csv"],
+        "model": "ridge",
+        "params": {"alpha": 7.0, "lags.count": 2},
+        "seed": 0,
+        "out": "somewhere",
+        "tracking_uri": "postgresql://me:p@ss@host/db?password=p",
+        "related": ("vix.csv",),
+        "steps": [1, 10],
+        "adjusted": True,
+    }
+    assert repeat(lobforecast.backtest, arguments) == (
+        "lobforecast backtest --data 'my prices.csv' --data 'b;c.csv' --model ridge --set alpha=7 "
+        "--set lags.count=2 --tracking-uri 'postgresql://me:***@host/db?password=***' "
+        "--with vix.csv --steps 1,10 --adjusted"
+    )
