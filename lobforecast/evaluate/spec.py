@@ -160,4 +160,5 @@ def names(listed: Any) -> Sequence[Any]:
     """A list from comma-separated text, from several items, or from a single one."""
     if isinstance(listed, str):
         return [name.strip() for name in listed.split(",") if name.strip()]
-    return list(listed) if isinstance(listed, Iterable) else [listed]
+    several = isinstance(listed, Iterable) and not hasattr(listed, "get_params")  # not a forest
+    return list(listed) if several else [listed]

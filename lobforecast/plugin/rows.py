@@ -148,7 +148,7 @@ class Batch(Stateful):
             np.concatenate([self.scale, new.scale]),
             None
             if self.mirror is None or new.mirror is None
-            else np.vstack([self.mirror, new.mirror]),
+            else np.concatenate([self.mirror, new.mirror]),
             self.flip,
         )
 

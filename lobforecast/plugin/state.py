@@ -89,7 +89,9 @@ def export_state(value: object) -> State:
             "__getstate__, and back in __setstate__."
         )
 
-    return State(encode(value), arrays)
+    state = State(encode(value), dict(arrays))
+    arrays.clear()  # `encode` refers to itself, and would hold them until the next collection
+    return state
 
 
 def restore_state(state: State) -> Any:
