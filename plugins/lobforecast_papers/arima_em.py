@@ -46,7 +46,8 @@ class ArimaEm(Experiment):
     measure = "RMSE one period ahead"
     protocol = (
         "arima-em averages ARIMA's forecast with the very value that it forecasts and the one "
-        "after, and its two pairings get all three as inputs. It describes no leak in the others."
+        "after, and its two pairings get all three as inputs. "
+        "The others are not rerun with a leak, since the paper describes none."
     )
     honest = "The last two known values take their place. The baseline is no change."
 
