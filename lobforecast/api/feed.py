@@ -13,7 +13,7 @@ from lobforecast.api.tasks import read_related
 from lobforecast.data.events import headers_for, instant, number
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Predictor
-from lobforecast.plugin import InputError, ReadOptions, Table
+from lobforecast.plugin import InputError, Table
 
 Event = tuple[int, list[float]]
 """A time in nanoseconds, and a value for each column that the model reads."""
@@ -21,9 +21,9 @@ _PRICE = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
 
 
 class Feed:
-    def __init__(self, predictor: Predictor, options: ReadOptions, related: Any) -> None:
+    def __init__(self, predictor: Predictor, related: Any, every: str | None) -> None:
         self.predictor = predictor
-        self.options = options
+        self.every = every
         self.reads = predictor.reads
         self.timed = predictor.last_time is not None
         self._related = list(related) if isinstance(related, list | tuple) else [related]
@@ -79,10 +79,18 @@ class Feed:
 
     def headers(self, given: tuple[str, ...]) -> dict[str, str]:
         if given not in self._headers:
-            found = headers_for(given, self.reads, self.timed, self.options)
+            self.refuse_resampled()
+            found = headers_for(given, self.reads, self.timed)
             self.require(found, "It")
             self._headers = {given: found}
         return self._headers[given]
+
+    def refuse_resampled(self) -> None:
+        if self.every:
+            raise InputError(
+                f"The model was tuned with --every {self.every}, and single rows cannot be "
+                "resampled. Use predict, or tune on rows that are already of that period."
+            )
 
     def require(self, columns: Collection[str], subject: str) -> None:
         needed = ["time"] * self.timed + [name for name in self.reads if name in self.needed]

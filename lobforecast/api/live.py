@@ -12,11 +12,11 @@ from lobforecast.api.reading import read_options
 from lobforecast.data import read
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Forecasts, Predictor
-from lobforecast.plugin import InputError, ReadOptions, export_state
+from lobforecast.plugin import InputError, export_state
 from lobforecast.store.model import Label, load_model, save_model
 
 # These say what the model's numbers mean. The other read options describe one file.
-_LASTING = ("adjusted", "extended_hours", "every", "target", "open_end")
+_LASTING = ("adjusted", "extended_hours", "every", "average", "target", "open_end")
 
 
 class LiveModel:
@@ -25,7 +25,7 @@ class LiveModel:
     def __init__(self, predictor: Predictor, label: Label, related: Any = ()) -> None:
         self.predictor = predictor
         self.label = label
-        self.feed = Feed(predictor, ReadOptions(), related)
+        self.feed = Feed(predictor, related, label.reading.get("every"))
         self.skipped = 0
         """How many rows were passed over because it had seen their time already."""
         self.notes: tuple[str, ...] = ()

@@ -35,6 +35,7 @@ def stream(
     forecast as one block, which changes no forecast. `checkpoint` is a folder to save the model to
     now and then, and when the input ends or Ctrl-C or SIGTERM comes.
     """
+    model.feed.refuse_resampled()
     if checkpoint is not None:
         check_destination(Path(checkpoint))
     parser, count, saved, headed = Lines(), 0, time.time(), False

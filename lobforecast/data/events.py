@@ -25,14 +25,12 @@ _TIMES = ("time", "timestamp", "epoch", "date", "clock")
 _CLOSES = ("close", "last", "value", "adj_close")
 
 
-def headers_for(
-    headers: Collection[str], reads: Collection[str], timed: bool, options: ReadOptions
-) -> dict[str, str]:
+def headers_for(headers: Collection[str], reads: Collection[str], timed: bool) -> dict[str, str]:
     """The header behind each wanted column that has one, and behind `time`."""
     wanted = [*reads, "time"] if timed else list(reads)
     if set(wanted) <= set(headers):
         return {name: name for name in wanted}
-    named = assign(pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), options).named
+    named = assign(pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), ReadOptions()).named
     if "date" in named and "clock" in named:
         raise InputError("Its date and time are two columns. Join them into one, in ISO 8601.")
     found = {tidy(header): header for header in headers} | named

@@ -54,8 +54,6 @@ def profit(summary: dict[str, Any]) -> str | None:
     worths = summary["worth"]
     if summary["verdict"] != "better" or not worths:
         return None
-    if summary["nowcast"]:
-        return "Its gain is no profit: the price has moved by the time that a nowcast is made."
     if not any(worth["half_spread"] or worth["fee"] for worth in worths):
         return "A smaller error is not yet a profit: no trading costs were counted."
     if steps := [str(worth["step"]) for worth in worths if worth["covers"] == "round trip"]:

@@ -39,7 +39,8 @@ def verdict_sentence(summary: dict[str, Any]) -> str:
     change = (
         "differs from"
         if skill is None
-        else f"is {abs(skill):.1%} " + ("below" if skill >= 0 else "above")
+        else f"is {figure(100 * abs(skill), 3 if abs(skill) >= 0.1 else 2)}% "
+        + ("below" if skill >= 0 else "above")
     )
     noun = "nowcast" if summary["nowcast"] else "forecast"
     count = f"{origins:,} unseen {noun}{'s' * (origins != 1)}"

@@ -60,6 +60,7 @@ def save_model(path: Path, predictor: Predictor, pipelines: Sequence[State], lab
             for name in sorted(set(_classes(trees)))
             if (plugin := installed.get(name))
         ],
+        "columns": [*["time"] * (predictor.last_time is not None), *predictor.reads],
         "sha256": digest,
         "study": {name: label.study[name] for name in _PROMISED},
         "reading": label.reading,

@@ -24,7 +24,7 @@ def log_winner(client: Any, run_id: str, model: Path) -> None:
             scratch,
             python_model=_CODE,
             mlflow_model=Model("model", run_id),
-            signature=_signature(model, manifest["study"]),
+            signature=_signature(manifest),
             model_config={"related": [], "plugin": []},
             pip_requirements=[f"mlflow=={version('mlflow')}", *filter(None, map(origin, packages))],
         )
@@ -48,12 +48,13 @@ def origin(package: str) -> str | None:
     return f"{package} @ {url}{inside}"
 
 
-def _signature(model: Path, study: dict[str, Any]) -> Any:
+def _signature(manifest: dict[str, Any]) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import AnyType
 
-    reads, timed = _columns(model)
+    study, timed = manifest["study"], "time" in manifest["columns"]
+    reads = [name for name in manifest["columns"] if name != "time"]
     needed = ("close",) if "close" in reads else ("bid", "ask")
     # MLflow's `datetime` refuses a time zone, and its `double` a column of whole numbers.
     inputs = [ColSpec(AnyType(), "time")] * timed + [
@@ -68,14 +69,3 @@ def _signature(model: Path, study: dict[str, Any]) -> Any:
     ]
     level = ParamSpec("level", "double", study["interval"]["level"])
     return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([level]))
-
-
-def _columns(model: Path) -> tuple[list[str], bool]:
-    """The columns that it reads, and whether it has times. Loading it would import its learners."""
-    import numpy as np
-
-    (path,) = model.glob("state-*.npz")
-    with np.load(path, allow_pickle=False) as archive:
-        predictor = json.loads(archive["trees"].tobytes())[0]
-    fields = dict(predictor["object"][1]["dict"])
-    return fields["reads"]["tuple"], fields["last_time"] is not None

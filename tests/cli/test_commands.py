@@ -73,7 +73,15 @@ def test_inspect_describes_or_prints_the_table(run, prices):
 
 def test_plugins_and_datasets_are_listed(run):
     listing = json.loads(run("plugins", "--json")[1])
-    assert list(listing) == ["models", "features", "selectors", "targets", "readers", "datasets"]
+    assert list(listing) == [
+        "models",
+        "features",
+        "selectors",
+        "targets",
+        "readers",
+        "datasets",
+        "experiments",
+    ]
     assert {"none", "mdi", "gd"} <= {entry["name"] for entry in listing["selectors"]}
     assert "holt-winters" in run("plugins")[1]
     assert "yahoo:TICKER" in run("datasets")[1]

@@ -166,4 +166,5 @@ def test_a_nowcast_answers_a_last_row_that_has_no_close_yet():
     assert early.time[0, 0] == np.datetime64(date(2015, 10, 28))
     assert today["low"] < early.forecast[0, 0] < today["high"]
     assert early.forecast[0, 0] == live.predict(BARS[:301])["forecast"].item()
+    assert live.study["worth"] == []
     assert live.study["nowcast"] and live.study["holdout"]["skill"] > 0.6
