@@ -26,7 +26,7 @@ def conduct_all(
 ) -> Study | Studies:
     plans, results = _planned(tables, plan)
     if len(tables) == 1:
-        return conduct(sitting, *plans.values(), budget, out)
+        return conduct(sitting, plans.popitem()[1], budget, out)
 
     with held(out, f"{len(tables)}-series", sitting.resume, marker="series.csv") as path:
         folders = _folders(path, tables)

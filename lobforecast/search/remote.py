@@ -37,8 +37,8 @@ def run(sent: bytes, parcels: dict[str, list[bytes]], limit: float, memory: floa
         while not wait([answer], _POLL).done:
             if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
                 process.kill()
-        error = answer.exception()
-        return job.Failure(job.reason(error)) if error else answer.result()
+        ended = answer.exception()
+        return job.Failure(job.reason(ended)) if ended else answer.result()
     finally:
         seat.leave()
 

@@ -75,7 +75,8 @@ class Entries:
         return self.update(tags={SCORINGS: count})
 
     def outcome(self, summary: Mapping[str, Any], scorings: int) -> Entry:
-        members, found = summary["winner"], {}
+        members = summary["winner"]
+        found: dict[str, Any] = {}
         for member in reversed(members):
             found |= {name: value for name, value in member.items() if name not in _MEMBER}
         for part in ("validation", "holdout"):

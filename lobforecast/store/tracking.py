@@ -77,7 +77,7 @@ class Tracker:
     @property
     def run_id(self) -> str | None:
         run = self._runs.get(self.entries.study.key)
-        return run and run.id
+        return run.id if run else None
 
     def add_trial(self, trial: Trial) -> None:
         self.send(self.entries.trial(trial))
