@@ -15,7 +15,7 @@ from lobforecast.search.finish import Finished
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.outcome import conclude
 from lobforecast.store.model import Label
-from lobforecast.store.summary import summarise
+from lobforecast.store.summary import fingerprint, summarise
 
 
 def outcome_of(frame, model, settings=None, related=(), **options):
@@ -37,4 +37,6 @@ def outcome_of(frame, model, settings=None, related=(), **options):
 def saved_winner(frame, model, settings=None, related=(), **options):
     outcome = outcome_of(frame, model, settings, related, **options)
     predictor = replace(outcome.predictor, pipelines=list(map(restore_state, outcome.states)))
-    return LiveModel(predictor, Label(summarise(outcome, ""), {}), list(related))
+    return LiveModel(
+        predictor, Label(summarise(outcome, fingerprint(outcome.task.table)), {}), list(related)
+    )

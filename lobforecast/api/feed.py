@@ -2,7 +2,9 @@
 
 import math
 import re
+import time as clock
 from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +12,25 @@ import numpy as np
 import polars as pl
 
 from lobforecast.api.tasks import read_related
+from lobforecast.data.cleaning import mended
 from lobforecast.data.events import headers_for, instant, number
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Predictor
-from lobforecast.plugin import InputError, Table
+from lobforecast.plugin import InputError, ReadOptions, Table
 
 Event = tuple[int, list[float]]
 """A time in nanoseconds, and a value for each column that the model reads."""
+_YEAR = 366 * 86_400 * 10**9
+_BARS_REMEMBERED = 61  # the cleaning of a bar looks this far back
 _PRICE = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
 
 
 class Feed:
-    def __init__(self, predictor: Predictor, related: Any, every: str | None) -> None:
+    def __init__(self, predictor: Predictor, related: Any, options: ReadOptions) -> None:
         self.predictor = predictor
-        self.every = every
+        self.options = options
+        self.notes: list[str] = []
+        self._bars: pl.DataFrame | None = None
         self.reads = predictor.reads
         self.timed = predictor.last_time is not None
         self._related = list(related) if isinstance(related, list | tuple) else [related]
@@ -39,10 +46,9 @@ class Feed:
             pipeline.head.spec.model.plugin.needs for pipeline in predictor.pipelines
         ):
             self.needed = set(self.reads)
-        positive = predictor.problem.kind != "series" and predictor.last_value > 0
-        self._nonzero = [
-            i for i, name in enumerate(self.reads) if positive and _PRICE.fullmatch(name)
-        ]
+        positive = predictor.problem.kind != "series" and predictor.intake.last_price > 0
+        self._all_prices = [i for i, name in enumerate(self.reads) if _PRICE.fullmatch(name)]
+        self._nonzero = self._all_prices if positive else []
 
     def from_table(self, table: Table) -> Block:
         frame = table.frame
@@ -51,28 +57,62 @@ class Feed:
             frame = frame.with_columns(self._on_our_clock(frame["time"]))
         blank = pl.lit(None, pl.Float64)
         columns = [pl.col(name) if name in frame else blank.alias(name) for name in self.reads]
-        return self._joined(Block.of(frame.select(*columns, *(["time"] if self.timed else []))))
+        block = Block.of(frame.select(*columns, *(["time"] if self.timed else [])))
+        own, given = self.predictor.problem.spacing, block.spacing
+        if (
+            own
+            and given
+            and not self.predictor.problem.events
+            and (given < own / 2 or (given > 3 * own and len(block) > 10))
+        ):
+            raise InputError(
+                f"The model's rows are {timedelta(seconds=own)} apart, and those of {table.name} "
+                f"{timedelta(seconds=given)}. Give rows of the same frequency."
+            )
+        return self._joined(block)
 
-    def event(self, row: Mapping[str, Any]) -> Event:
-        """Checked and cleaned as a file's row would be."""
-        headers = self.headers(tuple(row))
+    def event(self, row: Mapping[str, Any]) -> Event | None:
+        """Checked and cleaned as a file's row would be. None for another instrument's."""
+        headers, series = self.headers(tuple(row)), self.options.series
+        if series and "id" in headers and str(row[headers["id"]]).strip().lower() != series.lower():
+            return None
         values = [
             number(row[headers[name]], name) if name in headers else math.nan for name in self.reads
         ]
         for at in self._nonzero:
             values[at] = values[at] or math.nan
+        if self.options.adjusted and "adj_close" in headers:
+            close = self._price_at[0]
+            adjusted, plain = number(row[headers["adj_close"]], "adj_close"), values[close]
+            for at in self._all_prices:
+                values[at] = (
+                    adjusted if at == close else values[at] * (adjusted / (plain or math.nan))
+                )
         low, high = values[self._price_at[0]], values[self._price_at[-1]]
         if low > high:
             raise InputError("Its bid is above its ask.")
         if math.isnan(low + high) and not self.predictor.intake.known:
             raise InputError(f"It has no {' or no '.join(self._prices)}.")
+        if self.predictor.last_time is None:
+            return 0, values
         timetable = self.predictor.timetable
-        time = instant(row[headers["time"]], timetable.zone, timetable.dates) if self.timed else 0
+        time = instant(row[headers["time"]], timetable.zone, timetable.dates)
+        # Taken in, a mistyped year would make every later row seem old.
+        if (
+            time > clock.time_ns() + _YEAR
+            and time > int(self.predictor.last_time.view(np.int64)) + 10 * _YEAR
+        ):
+            raise InputError(f"Its time, {row[headers['time']]}, lies years in the future.")
         return time, values
 
     def from_events(self, events: Sequence[Event]) -> Block:
         times, values = zip(*events, strict=True)
         columns = dict(zip(self.reads, np.array(values).T.copy(), strict=True))
+        if self.predictor.problem.kind == "bars":
+            bars = pl.DataFrame(columns, nan_to_null=True)
+            bars = bars if self._bars is None else pl.concat([self._bars, bars])
+            self._bars = bars.tail(_BARS_REMEMBERED)
+            columns = Block.of(mended(bars).tail(len(events))).columns
         return self._joined(
             Block(columns, np.array(times, "datetime64[ns]") if self.timed else None)
         )
@@ -80,23 +120,23 @@ class Feed:
     def headers(self, given: tuple[str, ...]) -> dict[str, str]:
         if given not in self._headers:
             self.refuse_resampled()
-            found = headers_for(given, self.reads, self.timed)
-            self.require(found, "It")
+            found = headers_for(given, self.options)
+            self.require(found, "It", " `inspect FILE --csv` puts any file under those names.")
             self._headers = {given: found}
         return self._headers[given]
 
     def refuse_resampled(self) -> None:
-        if self.every:
+        if self.options.every:
             raise InputError(
-                f"The model was tuned with --every {self.every}, and single rows cannot be "
+                f"The model was tuned with --every {self.options.every}, and single rows cannot be "
                 "resampled. Use predict, or tune on rows that are already of that period."
             )
 
-    def require(self, columns: Collection[str], subject: str) -> None:
+    def require(self, columns: Collection[str], subject: str, hint: str = "") -> None:
         needed = ["time"] * self.timed + [name for name in self.reads if name in self.needed]
         if missing := [name for name in needed if name not in columns]:
             raise InputError(
-                f"{subject} lacks {', '.join(missing)}. The model reads {', '.join(needed)}."
+                f"{subject} lacks {', '.join(missing)}. The model reads {', '.join(needed)}.{hint}"
             )
 
     def _on_our_clock(self, time: pl.Series) -> pl.Series:
@@ -110,8 +150,14 @@ class Feed:
                     "Give rows of the same frequency."
                 )
             return time.dt.date()
-        if getattr(time.dtype, "time_zone", None) and timetable.zone:
+        zone = getattr(time.dtype, "time_zone", None)
+        if zone and timetable.zone:
             return time
+        if zone == "UTC":
+            raise InputError(
+                "The model's times have no zone, and the new data's have UTC offsets. Give local "
+                "times without offsets, as the study had."
+            )
         return time.dt.replace_time_zone(timetable.zone, ambiguous="earliest")
 
     def _joined(self, block: Block) -> Block:
@@ -123,4 +169,5 @@ class Feed:
         stamps = [path.stat().st_mtime_ns for path in paths if path.is_file()]
         if stamps != self._stamps:
             self._sources, self._stamps = join.sources(read_related(self._related)), stamps
+        self.notes += [n for n in join.stale(block, self._sources) if n not in self.notes]
         return join.added(block, self._sources)

@@ -6,17 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from lobforecast import registry
 from lobforecast.api.feed import Feed
+from lobforecast.api.new_data import read_new
 from lobforecast.api.reading import read_options
-from lobforecast.data import read
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Forecasts, Predictor
-from lobforecast.plugin import InputError, export_state
+from lobforecast.plugin import Table, export_state
+from lobforecast.registry import load_files
 from lobforecast.store.model import Label, load_model, save_model
-
-# These say what the model's numbers mean. The other read options describe one file.
-_LASTING = ("adjusted", "extended_hours", "every", "average", "target", "open_end")
 
 
 class LiveModel:
@@ -25,11 +22,14 @@ class LiveModel:
     def __init__(self, predictor: Predictor, label: Label, related: Any = ()) -> None:
         self.predictor = predictor
         self.label = label
-        self.feed = Feed(predictor, related, label.reading.get("every"))
+        self.feed = Feed(predictor, related, read_options(label.reading))
         self.skipped = 0
         """How many rows were passed over because it had seen their time already."""
-        self.notes: tuple[str, ...] = ()
-        """How the last data was read and cleaned."""
+
+    @property
+    def notes(self) -> list[str]:
+        """How its new data was read and cleaned."""
+        return list(dict.fromkeys(self.feed.notes))
 
     @property
     def study(self) -> dict[str, Any]:
@@ -43,27 +43,22 @@ class LiveModel:
         """
         if data is None:
             return self.frame(self.predictor.last)
-        return self.frame(self.advance(self.read(data, options)))
+        return self.frame(self.advance(self.feed.from_table(self.read(data, options))))
 
     def update(self, row: Mapping[str, Any]) -> Forecasts | None:
         """The forecast after one event, as arrays of 1 x steps; None if the row is not new."""
-        return self.advance(self.feed.from_events([self.feed.event(row)]))
+        event = self.feed.event(row)
+        return self.advance(self.feed.from_events([event])) if event else None
 
     def save(self, path: str | Path) -> None:
         """Write it to a new folder, or over a saved model."""
         states = [export_state(pipeline) for pipeline in self.predictor.pipelines]
         save_model(Path(path).expanduser(), self.predictor, states, self.label)
 
-    def read(self, data: Any, options: Mapping[str, Any]) -> Block:
-        """As its study's data was read; if that fails, as a file of its own would be."""
-        saved = {k: v for k, v in self.label.reading.items() if k not in ("start", "end")}
-        try:
-            table = read(data, read_options(saved | dict(options)))
-        except InputError:
-            lasting = {name: value for name, value in saved.items() if name in _LASTING}
-            table = read(data, read_options(lasting | dict(options)))
-        self.notes = table.notes
-        return self.feed.from_table(table)
+    def read(self, data: Any, options: Mapping[str, Any]) -> Table:
+        table = read_new(data, self.label, options)
+        self.feed.notes += table.notes
+        return table
 
     def advance(self, block: Block) -> Forecasts | None:
         fresh = self.predictor.fresh(block)
@@ -90,8 +85,7 @@ def load(
     `level` sets another coverage for the intervals; `related` gives the series of `--with`;
     `plugin` names the Python files whose plugins the model uses.
     """
-    if plugin:
-        registry.load_files(plugin)
+    load_files(plugin or ())
     predictor, label = load_model(Path(path).expanduser())
     if level is not None:
         predictor.set_level(level)

@@ -45,6 +45,8 @@ class Sitting:
     tracking_uri: str | None
     resume: bool
     console: Console
+    several: bool = False
+    """Whether the data holds more than one series."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,10 @@ class _Session:
         if outcome.states is None:
             shutil.rmtree(path / "model", ignore_errors=True)
         else:
-            label = Label(summary, asdict(sitting.reading))
+            reading = sitting.reading
+            if sitting.several:
+                reading = replace(reading, series=outcome.task.table.name)
+            label = Label(summary, asdict(reading))
             save_model(path / "model", outcome.predictor, outcome.states, label)
         write(path / "report.html", page.render(outcome, summary))
         summary["seconds"] = round(time.time() - self.budget.started, 2)

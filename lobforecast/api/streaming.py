@@ -46,8 +46,9 @@ def stream(
                 for line in lines:
                     count += 1
                     try:
-                        if (row := parser.parse(line)) is not None:
-                            events.append(model.feed.event(row))
+                        row = parser.parse(line)
+                        if row is not None and (event := model.feed.event(row)):
+                            events.append(event)
                     except InputError as error:
                         print(f"Skipped line {count}. {error}", file=sys.stderr, flush=True)
                         continue

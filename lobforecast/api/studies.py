@@ -71,7 +71,7 @@ def tune(
     memory = trial_memory and trial_memory * 1e9
     console = _begin(plugin, tracking_uri, quiet)
     tables, task_of, reading = read_tasks(data, options)
-    sitting = Sitting("tune", again, reading, tracking_uri, resume, console)
+    sitting = Sitting("tune", again, reading, tracking_uri, resume, console, len(tables) > 1)
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)
@@ -116,7 +116,7 @@ def backtest(
     settings = {"features": features, "selector": selector, **(params or {})}
     console = _begin(plugin, tracking_uri, quiet)
     tables, task_of, reading = read_tasks(data, options)
-    sitting = Sitting("backtest", again, reading, tracking_uri, False, console)
+    sitting = Sitting("backtest", again, reading, tracking_uri, False, console, len(tables) > 1)
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)

@@ -22,6 +22,7 @@ def read_tasks(
     reading = read_options(keywords, own)
     options = task_options({name: keywords[name] for name in own if name in keywords})
     reading = replace(reading, target=options.target, open_end=bool(options.known))
+    options = replace(options, resampled=bool(reading.every))
     related = read_related(options.related)
     return read_many(data, reading), lambda table: make_task(table, options, related), reading
 

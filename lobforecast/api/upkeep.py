@@ -1,6 +1,5 @@
 """`score` and `refit`: does a saved model still work, and the same model on newer data."""
 
-import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,19 @@ import numpy as np
 
 from lobforecast.api.live import LiveModel, load_with
 from lobforecast.api.tasks import task_options
+from lobforecast.data.layout import counted
 from lobforecast.evaluate.assessment import assess
 from lobforecast.evaluate.intake import Intake
+from lobforecast.evaluate.intervals import Intervals
 from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.predictor import blended
 from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import InputError
 from lobforecast.store.findings import findings
 from lobforecast.store.folder import claim
+from lobforecast.store.summary import fingerprint
 
+_CALIBRATION_ROWS = 5_000
 _FEWEST_ROWS = 30  # beyond the largest step
 
 
@@ -25,19 +28,29 @@ def score(
     model: str | Path,
     data: Any,
     *,
-    fee: float = 0.0,
+    fee: float | None = None,
     latency: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Skill, verdict and coverage on the rows that the model has not seen, and what was `promised`.
 
-    The keys are those of a study's summary, with `holdout` standing for the new rows.
+    The keys are those of a study's summary, with `holdout` standing for the new rows. `fee` and
+    `latency` default to the study's.
     """
     live = load_with(model, options)
     predictor = live.predictor
-    costs = task_options({"fee": fee, "latency": latency})
+    costs = task_options(
+        {
+            "fee": live.study["fee"] if fee is None else fee,
+            "latency": latency or live.study["latency"],
+        }
+    )
     last_seen = predictor.last_time
-    block = predictor.fresh(live.read(data, options))
+    table, seen_rows = live.read(data, options), live.study["rows"]
+    # Without times, only their values can show that rows are the study's own.
+    start = replace(table, frame=table.frame.head(seen_rows))
+    own = last_seen is None and fingerprint(start) == live.study["data"]["fingerprint"]
+    block = predictor.fresh(live.feed.from_table(table)[seen_rows * own :])
     taken = predictor.take(block)
     assessment = taken and assess(predictor.problem, taken, predictor.forecast(taken))
     if not assessment or not len(assessment.origins):
@@ -45,7 +58,7 @@ def score(
         if last_seen is not None:
             seen = f" after {predictor.timetable.column(np.array([last_seen])).item()}"
         raise InputError(
-            f"The data has {len(block):,} new rows{seen}, too few to score a forecast "
+            f"The data has {counted(len(block), 'new row')}{seen}, too few to score a forecast "
             f"{predictor.problem.steps[-1]} ahead. Give later rows."
         )
     return {
@@ -67,7 +80,7 @@ def refit(
     """Fit the same members, with the same weights, on `data` alone. Returns the new folder."""
     live = load_with(model, options)
     old, problem = live.predictor, live.predictor.problem
-    block = live.read(data, options)
+    block = live.feed.from_table(live.read(data, options))
     target = old.intake.target
     intake = Intake(
         target if isinstance(target, str) else type(target)(), problem.spacing, old.intake.known
@@ -78,14 +91,18 @@ def refit(
             f"{len(block):,} rows are too few to refit on. Give the old rows and the new."
         )
     taken = intake.rebased(taken, len(taken.rows) - 1)
-    # The old model's errors on the new rows are the latest honest ones, so they set the intervals.
-    live.advance(block)
-    intervals = copy.deepcopy(old.intervals)
-    intervals.restart(1 / old.last_factor)
-
     history = taken.rows[-MOST_ROWS:]
     problem = replace(problem, rows=len(history))
-    pipelines = [Pipeline(each.head.spec, problem, each.head.seed) for each in old.pipelines]
+    rehearsal, pipelines = (
+        [Pipeline(each.head.spec, problem, each.head.seed) for each in old.pipelines]
+        for _ in range(2)
+    )
+    # Intervals need unseen errors, so the last rows are first forecast by a fit before them.
+    cut = len(history) - min(max(2, len(history) // 4), _CALIBRATION_ROWS + problem.reach)
+    base, *members = (pipeline.run(history[:-1], cut) for pipeline in rehearsal)
+    intervals = Intervals(problem, old.intervals.level)
+    intervals.update(history[cut - 1 : -1], blended(base, old.weights, members))
+
     base, *members = (pipeline.fit(history)[None] for pipeline in pipelines)
     last_time = None if block.time is None else block.time[np.isfinite(block.price)][-1]
     new = replace(

@@ -40,6 +40,12 @@ def clean(shaped: Shaped, name: str, options: ReadOptions) -> Table:
     return Table(frame, shaped.kind, name, (*notes, *_jumps(frame, shaped.kind == "quotes")))
 
 
+def mended(bars: pl.DataFrame) -> pl.DataFrame:
+    """The rules that mend a bar's values, and drop no row."""
+    shaped = Shaped(bars, "bars", (), priced=True)
+    return _consistent(_zeros_as_missing(bars, shaped, []), shaped, [])
+
+
 def moment(text: str, flag: str) -> date | datetime:
     """The value of --start or --end."""
     try:

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from lobforecast.data.naming import assign
+from lobforecast.data.naming import assign, find
 from lobforecast.data.vocabulary import tidy
 from lobforecast.plugin import InputError, ReadOptions
 
@@ -25,12 +25,15 @@ _TIMES = ("time", "timestamp", "epoch", "date", "clock")
 _CLOSES = ("close", "last", "value", "adj_close")
 
 
-def headers_for(headers: Collection[str], reads: Collection[str], timed: bool) -> dict[str, str]:
-    """The header behind each wanted column that has one, and behind `time`."""
-    wanted = [*reads, "time"] if timed else list(reads)
-    if set(wanted) <= set(headers):
-        return {name: name for name in wanted}
-    named = assign(pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), ReadOptions()).named
+def headers_for(headers: Collection[str], options: ReadOptions) -> dict[str, str]:
+    """The header behind each of a table's columns, and behind `time`, `id` and `adj_close`."""
+    empty = pl.DataFrame(schema=dict.fromkeys(headers, pl.String))
+    try:
+        named = assign(empty, options).named
+    except InputError:  # then it may be the cleaned table, under its tidy names
+        named = assign(empty, ReadOptions(value_column=options.value_column and "close")).named
+    if options.id_column and (header := find(empty, options.id_column)):
+        named["id"] = header
     if "date" in named and "clock" in named:
         raise InputError("Its date and time are two columns. Join them into one, in ISO 8601.")
     found = {tidy(header): header for header in headers} | named
@@ -39,7 +42,9 @@ def headers_for(headers: Collection[str], reads: Collection[str], timed: bool) -
             found[name] = header
     if "close" not in found and len(others := set(headers) - {found.get("time")}) == 1:
         found["close"] = others.pop()
-    return {name: found[name] for name in wanted if name in found}
+    if "close" not in found and (target := found.get(tidy(options.target or ""))):
+        found["close"] = target
+    return found
 
 
 def number(value: Any, name: str) -> float:

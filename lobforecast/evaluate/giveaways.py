@@ -4,62 +4,81 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lobforecast.plugin import Duration, Rows, Vector
+from lobforecast.plugin import Duration, Matrix, Rows, Vector
 
-_CORRELATION = 0.9
-_FEWEST_ROWS = 30
-_MOST_ROWS = 2_000
-_AHEAD = (1, 2, 3, 4, 5, 10, 15, 20, 21, 22, 30, 60)
+_SURE = 0.9
+_NOT_THE_PAST = 0.5
+_FEWEST_MOVES = 30
+_MOST_MOVES = 2_000
+_MOST_ROWS = 30_000
+_LEADS = (*range(1, 31), 40, 50, 60)
+_MOST_LAGS = 30
+_SPANS = 15  # of a lead that the rows must hold, or any slow column would match its changes by luck
 
 
 def giveaways(rows: Rows, names: Iterable[str], steps: tuple[int, ...]) -> dict[str, str]:
-    """For each column that does, what it tells.
+    """For each column that does, how far ahead it tells.
 
-    A column is tried as a later level, a later change, and the change of a later level, each
-    against the target's change up to a later row and at it. Spearman's correlation is indifferent
-    to scale and to logs; signs catch an up-or-down label.
+    A column is tried as it is, less the target, and differenced, against the target's change up to
+    each later row and at it. What the target's own past explains is taken out of both first: that
+    is no giveaway, and it would hide the later half of a centred mean.
     """
     names = list(names)
     if not names:
         return {}
     # Back to where the target had moved often enough: on a large-tick book it seldom does.
-    moved = np.flatnonzero(np.diff(rows.target))[-_MOST_ROWS:]
-    rows = rows[moved[0] if len(moved) else 0 :]
-    y = rows.target
-    counts = sorted({*_AHEAD, *(step for step in steps[-3:] if not isinstance(step, Duration))})
-    changes = []
-    for step in counts:
-        before, then = rows.future([step - 1, step]).T
-        ahead = f"{step} row{'s' * (step > 1)}"
-        changes += [(ahead, then - y), *([(ahead, then - before)] if step > 1 else [])]
-    changes += [(str(s), rows.future([s])[:, 0] - y) for s in steps[:3] if isinstance(s, Duration)]
-    # What the target's own past says is no giveaway: a range is bound to fall back from a spike.
-    past = np.column_stack([np.ones(len(y)), y, np.roll(y, 1), np.roll(y, 2)])
+    moved = np.flatnonzero(np.diff(rows.target))[-_MOST_MOVES:]
+    rows = rows[moved[0] if len(moved) else 0 :][-_MOST_ROWS:]
+    y, lags = rows.target, min(_MOST_LAGS, len(rows) // 10)
+    leads, changes = _changes(rows, steps)
+    past = np.column_stack([np.ones(len(y)), *(np.roll(y - y.mean(), k) for k in range(lags + 1))])
+    past[:, 1:] /= y.std() or 1.0
+
     found = {}
     for name in names:
         column = rows[name]
-        forms = [column, column - y, np.diff(column, prepend=np.nan)]
-        for ahead, change in changes:
-            if any(_tells(form, change, past) for form in forms):
-                found[name] = ahead
+        forms = np.column_stack([column, column - y, np.diff(column, prepend=np.nan)])
+        usable = lags + np.flatnonzero(np.isfinite(forms[lags:]).all(axis=1))
+        if len(usable) < _FEWEST_MOVES + lags:
+            continue
+        forms, later = forms[usable], changes[usable]
+        basis = np.linalg.qr(past[usable])[0]
+        partial = np.abs(_beyond(forms, basis).T @ _beyond(later, basis))
+        partial[:, (later != 0).sum(axis=0) < _FEWEST_MOVES] = 0
+        for form, lead in np.argwhere(partial > _NOT_THE_PAST):
+            if partial[form, lead] >= _SURE or _monotone(forms[:, form], later[:, lead]):
+                found[name] = leads[partial[form].argmax()]
                 break
     return found
 
 
-def _tells(form: Vector, change: Vector, past: np.ndarray) -> bool:
-    usable = np.flatnonzero(np.isfinite(form) & np.isfinite(change) & (change != 0))[2:][
-        -_MOST_ROWS:
-    ]
-    if len(usable) < _FEWEST_ROWS:
-        return False
-    form, change = form[usable], change[usable]
-    pair = np.column_stack([_ranks(form), _ranks(change)])
-    signs = np.column_stack([form > np.mean([form.min(), form.max()]), change > 0]).astype(float)
-    if max(_correlation(pair), _correlation(signs)) < _CORRELATION:
-        return False
-    both, known = np.column_stack([form, change]), past[usable] / np.abs(past).max(axis=0)
-    beyond = both - known @ np.linalg.lstsq(known, both)[0]
-    return beyond[:, 0].std() > 1e-6 * form.std() and _correlation(beyond) > 0.5
+def _changes(rows: Rows, steps: tuple[int, ...]) -> tuple[list[str], Matrix]:
+    """Each lead's name, and rows x leads of the target's changes, 0 where unknown."""
+    y, leads, changes = rows.target, [], []
+    for step in sorted({*_LEADS, *(s for s in steps[-3:] if not isinstance(s, Duration))}):
+        before, then = rows.future([step - 1, step]).T
+        for start in (before, y) if 1 < step <= len(y) / _SPANS else (before,):
+            leads.append(f"{step} row{'s' * (step > 1)}")
+            changes.append(then - start)
+    for step in (each for each in steps[:3] if isinstance(each, Duration)):
+        leads.append(str(step))
+        changes.append(rows.future([step])[:, 0] - y)
+    return leads, np.nan_to_num(np.column_stack(changes))
+
+
+def _beyond(values: Matrix, basis: Matrix) -> Matrix:
+    """What the basis leaves of each column, at unit length; zeros where that is only rounding."""
+    rest = values - basis @ (basis.T @ values)
+    size = np.linalg.norm(rest, axis=0)
+    real = size > 1e-7 * np.linalg.norm(values, axis=0)
+    return np.divide(rest, size, np.zeros_like(rest), where=real)
+
+
+def _monotone(form: Vector, change: Vector) -> bool:
+    """Ranks are indifferent to scale and to logs; signs catch an up-or-down label."""
+    form, change = form[change != 0], change[change != 0]
+    signs = form > (form.min() + form.max()) / 2, change > 0
+    return max(_correlation(_ranks(form), _ranks(change)), _correlation(*signs)) >= _SURE
 
 
 def _ranks(values: Vector) -> Vector:
@@ -67,5 +86,5 @@ def _ranks(values: Vector) -> Vector:
     return (counts.cumsum() - counts / 2)[inverse]
 
 
-def _correlation(pair: np.ndarray) -> float:
-    return abs(np.corrcoef(pair.T)[0, 1]) if pair.std(axis=0).all() else 0.0
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return abs(np.corrcoef(first, second)[0, 1]) if first.std() and second.std() else 0.0

@@ -60,11 +60,6 @@ class Intervals(Stateful):
         self.pending, self.issued = seen[waiting], issued[waiting]
         return issued[first:, :, 2]
 
-    def restart(self, factor: float) -> None:
-        """Keep the calibration for another forecaster, whose units are `factor` times these."""
-        self.running[:, 3:] *= factor
-        self.pending, self.issued = None, self.issued[:0]
-
     def latest(self) -> Matrix:
         """The last row's half-widths, at the present level."""
         from lobforecast.evaluate.kernels import half_width

@@ -38,6 +38,7 @@ class TaskOptions:
     trust: Sequence[str] | str = _option(
         "Keep these columns even if they seem to give the future away.", str, "COLUMNS", ()
     )
+    resampled: bool = field(default=False, metadata={"internal": True})
     level: float = _option("The prediction intervals' coverage. Default: 0.9.", float, "P", 0.9)
     refit_every: int | None = _option(
         "Retrain the winner after each so many rows of the holdout.", int, "N"

@@ -1,7 +1,7 @@
 """How far ahead to forecast, and how many rows to seal, from a user's options."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -40,8 +40,10 @@ def steps_of(options: TaskOptions, default: int) -> tuple[int, ...]:
     return tuple(sorted(set(steps)))
 
 
-def duration(text: str | None, flag: str) -> int:
+def duration(text: str | timedelta | None, flag: str) -> int:
     """Nanoseconds, 0 where the option is not given."""
+    if isinstance(text, timedelta):
+        text = f"{text // timedelta(microseconds=1)}us"
     parsed = 0 if text in (None, 0, "0") else Duration.parse(str(text))
     if parsed is None:
         raise InputError(f"{flag} {text} is not a time. Give it a unit: us, ms, s, min, h or d.")

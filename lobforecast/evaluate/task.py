@@ -95,10 +95,13 @@ def make_task(
         raise InputError(
             "--lag is the delay of the series given by --with. Give one, or drop --lag."
         )
-    join = make_join(table, related, duration(options.lag, "--lag"))
-    whole = join.added(whole, join.sources(related))
+    join = make_join(table, related, duration(options.lag, "--lag"), options.resampled)
+    sources = join.sources(related)
+    whole, notes = join.added(whole, sources), join.stale(whole, sources)
+    for column, other in zip(join.names, related, strict=True):
+        if np.isnan(whole.columns[column][:boundary]).all():
+            raise InputError(f"{other.name} begins after the rows before the holdout end. Drop it.")
 
-    notes: list[str] = []
     intake, taken, settled = _take(whole, copy.deepcopy(source), spacing, known, boundary)
     split = int(np.searchsorted(taken.positions, boundary))
     if missing := height - len(taken.rows):

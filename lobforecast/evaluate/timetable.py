@@ -24,6 +24,7 @@ class Timetable(Stateful):
         self.gap = 0
         self.months = 0
         self.month_end = False
+        self.weekdays_only = False
         self.slots = np.empty(0, np.int64)
         """Nanoseconds into the week at which rows come."""
         rows = rows[-_RECENT:]
@@ -37,10 +38,13 @@ class Timetable(Stateful):
             self.months = round(problem.spacing / _MONTH)
             days = local.astype("datetime64[D]")
             self.month_end = bool(np.mean((days + 4).astype("datetime64[M]") > days) > 0.8)
+            self.weekdays_only = len(days) > 12 and bool(np.is_busday(days).all())
         elif DAILY <= problem.spacing < 8 * 86_400 or (
             regular and np.ptp(local).astype(int) >= _DAY
         ):
-            self.slots = _weekly_slots(local.view(np.int64), nights=bool(np.ptp(rows.day)))
+            clock = local.view(np.int64)
+            clock = _one_season(clock, rows.day) if self.zone == "UTC" else clock
+            self.slots = _weekly_slots(clock, nights=bool(np.ptp(rows.day)))
 
     def ahead(self, time: Times) -> Times:
         """Rows x steps: the time that each forecast is for."""
@@ -54,9 +58,11 @@ class Timetable(Stateful):
             month = local.astype("datetime64[M]")
             due = month + steps * self.months
             last_day = ((due + 1).astype("datetime64[D]") - 1).astype(time.dtype)
-            return self._instant(
-                last_day if self.month_end else np.minimum(due + (local - month), last_day)
-            )
+            day = last_day if self.month_end else np.minimum(due + (local - month), last_day)
+            if self.weekdays_only:
+                dates = day.astype("datetime64[D]")
+                day += np.busday_offset(dates, 0, "modifiedfollowing") - dates
+            return self._instant(day)
         week, into = np.divmod(local.view(np.int64), _WEEK)
         weeks, slot = np.divmod(
             np.searchsorted(self.slots, into, "right") + steps - 1, len(self.slots)
@@ -84,6 +90,13 @@ class Timetable(Stateful):
             for hours in (0, 1)
         )
         return exact.fill_null(after).to_numpy().reshape(local.shape)
+
+
+def _one_season(clock: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """In UTC, sessions move by an hour when the clocks change. Give all the latest one's hours."""
+    _, first, session = np.unique(day, return_index=True, return_inverse=True)
+    shift = (clock[first[-1]] - clock[first] + _DAY // 2) % _DAY - _DAY // 2
+    return clock + np.where(np.abs(shift) == _DAY // 24, shift, 0)[session]
 
 
 def _weekly_slots(clock: np.ndarray, nights: bool) -> np.ndarray:

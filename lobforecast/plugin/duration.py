@@ -13,7 +13,7 @@ class Duration(int):
     @classmethod
     def parse(cls, text: str) -> "Duration | None":
         """From a spelling such as 500ms, 1.5s or 2min; None for any other."""
-        match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
+        match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
         if not match or match[2] not in _UNITS:
             return None
         nanoseconds = round(Fraction(match[1]) * _UNITS[match[2]])

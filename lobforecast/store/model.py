@@ -23,7 +23,7 @@ FORMAT = 1
 MANIFEST = "model.json"
 _PROMISED = (
     *("data", "rows", "target", "steps", "known", "nowcast", "baseline", "winner"),
-    *("origins", "holdout", "verdict", "p_value", "interval"),
+    *("origins", "holdout", "verdict", "p_value", "interval", "fee", "latency"),
 )
 
 

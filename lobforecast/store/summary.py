@@ -51,6 +51,8 @@ def summarise(outcome: Outcome, digest: str) -> dict[str, Any]:
         "nowcast": bool(task.intake.known),
         "metric": outcome.metric,
         "seed": outcome.seed,
+        "fee": task.options.fee,
+        "latency": task.options.latency,
         "baseline": outcome.baseline.spec.model.name,
         "winner": [_member(member) for member in outcome.winner],
         "validation": asdict(outcome.validation),

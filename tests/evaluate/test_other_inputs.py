@@ -24,8 +24,8 @@ def ticks(seconds, prices):
     )
 
 
-def joined(frame, other, lag="0s"):
-    join = make_join(table(frame), [table(other)], Duration.parse(lag))
+def joined(frame, other, lag="0s", resampled=False):
+    join = make_join(table(frame), [table(other)], Duration.parse(lag), resampled)
     return join.added(Block.of(frame), join.sources([table(other)])).columns["with_synthetic"]
 
 
@@ -59,6 +59,38 @@ def test_altering_later_related_rows_changes_no_earlier_row(cut):
     np.testing.assert_array_equal(joined(main, altered)[earlier], joined(main, other)[earlier])
 
 
+@pytest.mark.parametrize("label", ["left", "right"])
+@pytest.mark.parametrize(
+    ("fine", "every"), [("1d", "1w"), ("1d", "1mo"), ("1m", "5m"), ("1h", "1d")]
+)
+def test_no_stamping_convention_lets_a_later_price_in(fine, every, label):
+    """The price is the count of the fine rows, so a later price is a larger one."""
+    start = datetime(2020, 1, 1)
+    times = pl.datetime_range(
+        start, start + timedelta(days=2 if fine == "1m" else 400), fine, eager=True
+    )
+    other = pl.DataFrame({"time": times, "close": np.arange(len(times), dtype=float)})
+    stamp = pl.col("time").first() if label == "left" else pl.col("time").last()
+    coarse = other.group_by_dynamic("time", every=every).agg(CLOSE.last(), stamp=stamp)
+    main = coarse.select(time="stamp", close="close")
+    ahead = joined(main, other) - main["close"].to_numpy()
+    assert np.nanmax(ahead) <= 0 and np.isfinite(ahead[2:]).all()
+
+
+def test_equal_bars_join_by_stamp_unless_the_rows_were_resampled():
+    minutes = ticks([0, 60, 120], [1, 2, 3]).select("time", close="bid")
+    np.testing.assert_array_equal(joined(minutes, minutes), [1, 2, 3])
+    np.testing.assert_array_equal(joined(minutes, minutes, resampled=True), [np.nan, 1, 2])
+
+
+def test_a_related_series_that_ends_early_is_named_and_one_that_begins_late_refused():
+    assert (
+        "ends on 2015-10-27" in outcome_of(FOLLOWER, "naive", related=[LEADER[:300]]).task.notes[0]
+    )
+    with pytest.raises(InputError, match="begins after"):
+        outcome_of(FOLLOWER, "naive", related=[LEADER[1_100:]])
+
+
 def test_a_zone_on_only_one_side_is_refused():
     zoned = quotes(50).with_columns(pl.col("time").dt.replace_time_zone("UTC"))
     with pytest.raises(InputError, match="time zone"):
@@ -88,11 +120,23 @@ def test_a_saved_model_joins_its_related_series_to_new_rows():
     [
         CLOSE.shift(-1),
         CLOSE.shift(-5).log(),
+        CLOSE.shift(-7) / CLOSE,
+        CLOSE.rolling_mean(3, center=True),
+        CLOSE.rolling_mean(21, center=True),
         CLOSE.pct_change().shift(-1) * 100,
         (CLOSE.shift(-1) > CLOSE).cast(float),
         CLOSE.shift(-1) + np.random.default_rng(0).normal(0, 0.2, 400),
     ],
-    ids=["tomorrow", "log-next-week", "return", "label", "noisy"],
+    ids=[
+        "tomorrow",
+        "log-next-week",
+        "long-return",
+        "centred",
+        "long-centred",
+        "return",
+        "label",
+        "noisy",
+    ],
 )
 def test_a_column_that_gives_the_future_away_is_left_out_unless_trusted(leak):
     frame = bars(400).with_columns(hint=leak)

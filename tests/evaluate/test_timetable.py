@@ -48,6 +48,16 @@ def span(start, end, every, keep=True, zone=None):
             span(datetime(2024, 3, 8), datetime(2024, 3, 8, 23, 59), "1m"),
             ["2024-03-09T00:00:00", "2024-03-09T00:01:00"],
         ),
+        (
+            span(
+                datetime(2024, 2, 1), datetime(2024, 3, 16), "30m", OPEN, "America/New_York"
+            ).dt.convert_time_zone("UTC"),
+            ["2024-03-18T13:30:00+00:00", "2024-03-18T14:00:00+00:00"],
+        ),
+        (
+            span(date(2020, 1, 1), date(2024, 5, 1), "1mo").dt.add_business_days(0, roll="forward"),
+            ["2024-06-03", "2024-07-01"],
+        ),
     ],
     ids=[
         "weekdays",
@@ -59,6 +69,8 @@ def span(start, end, every, keep=True, zone=None):
         "three-sessions",
         "clock-change",
         "all-day",
+        "utc-offsets",
+        "business-months",
     ],
 )
 def test_forecasts_are_for_times_that_the_data_has(times, expected):

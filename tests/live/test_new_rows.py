@@ -19,6 +19,7 @@ from winners import saved_winner
 
 import lobforecast
 from lobforecast.data.writing import as_csv
+from lobforecast.store.model import Label
 
 BOOK = quotes(900, days=2)
 BARS = bars(330, autocorrelation=0.4)
@@ -168,3 +169,56 @@ def test_a_nowcast_answers_a_last_row_that_has_no_close_yet():
     assert early.forecast[0, 0] == live.predict(BARS[:301])["forecast"].item()
     assert live.study["worth"] == []
     assert live.study["nowcast"] and live.study["holdout"]["skill"] > 0.6
+
+
+def test_dirty_bars_are_mended_in_a_stream_as_in_a_file():
+    live = saved_winner(BARS[:300], "har", target="range")
+    row = pl.int_range(330)
+    dirty = BARS.with_columns(
+        low=pl.when(row == 320).then(pl.col("low") / 100).otherwise("low"),
+        high=pl.when(row == 305).then(0.0).otherwise("high"),
+    )[300:]
+    predicted = copy.deepcopy(live).predict(dirty)
+    assert predicted.height == 28
+    assert_same_table(streamed(live, as_csv(dirty), size=90), predicted)
+
+
+def with_reading(model, **reading):
+    return lobforecast.LiveModel(copy.deepcopy(model.predictor), Label(model.study, reading))
+
+
+@pytest.mark.parametrize(
+    ("reading", "columns"),
+    [
+        ({"adjusted": True}, {"close": 125.0, "Adj Close": 100.0}),
+        ({"value_column": "gold"}, {"last": 7.0, "gold": 100.0}),
+        ({"value_column": "gold"}, {"close": 100.0}),
+        ({"series": "BBB"}, {"symbol": ["AAA", "BBB"], "close": [7.0, 100.0]}),
+    ],
+)
+def test_new_rows_are_read_as_the_studys_were(reading, columns):
+    live = saved_winner(walk(100), "naive")
+    live.study["data"]["name"] = "BBB"
+    new = pl.DataFrame({"date": date(2016, 1, 4), **columns})
+    predicted = with_reading(live, **reading).predict(new)
+    assert predicted["forecast"].to_list() == [100]
+    assert_same_table(streamed(with_reading(live, **reading), as_csv(new)), predicted)
+
+
+@pytest.mark.parametrize(
+    ("reading", "new", "message"),
+    [
+        ({"series": "BBB"}, walk(110).with_columns(symbol=pl.lit("AAA")), "holds AAA"),
+        ({"value_column": "gold"}, walk(110).rename({"close": "silver"}), "gold"),
+        ({}, walk(900).gather_every(30), "same frequency"),
+    ],
+)
+def test_rows_of_something_else_are_refused(reading, new, message):
+    with pytest.raises(lobforecast.InputError, match=message):
+        with_reading(saved_winner(walk(100), "naive"), **reading).predict(new)
+
+
+def test_a_mistyped_year_does_not_silence_the_stream(daily_model, capsys):
+    text = as_csv(BARS[300:303]).replace("2015-10-28", "2215-10-28")
+    assert len(streamed(daily_model, text).splitlines()) == 3
+    assert "years in the future" in capsys.readouterr().err

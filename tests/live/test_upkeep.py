@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from markets import pipeline_of, task_of, walk
+from markets import pipeline_of, quotes, task_of, walk
 from winners import outcome_of, saved_winner
 
 import lobforecast
@@ -50,3 +50,18 @@ def test_refit_every_retrains_the_winner_through_the_holdout():
     )
     slopes = [(close[last] - close[0]) / last for last in (1_199, 1_299, 1_399)]
     np.testing.assert_allclose(moves, np.repeat(slopes, 100), atol=1e-10)
+
+
+def test_refit_on_back_adjusted_prices_gives_intervals_in_their_units(model, tmp_path):
+    tenth = FRAME.with_columns(FRAME["close"] / 10)
+    plain, adjusted = (
+        lobforecast.predict(lobforecast.refit(model, f, out=tmp_path / name))
+        for name, f in (("a", FRAME), ("b", tenth))
+    )
+    assert adjusted["upper"].item() == pytest.approx(plain["upper"].item() / 10)
+
+
+def test_score_skips_the_studys_own_rows_even_without_times(tmp_path):
+    book = quotes(600).drop("time")
+    saved_winner(book[:400], "ridge").save(tmp_path / "model")
+    assert lobforecast.score(tmp_path / "model", book)["rows"] == 200

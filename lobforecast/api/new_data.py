@@ -1,0 +1,45 @@
+"""Finding, in new data, the series that a saved model was tuned on."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lobforecast.api.reading import read_options
+from lobforecast.data import read_many
+from lobforecast.plugin import InputError, Table
+from lobforecast.store.model import Label
+
+# These say what the model's numbers mean. The other read options describe one file.
+_LASTING = ("adjusted", "extended_hours", "every", "average", "target", "open_end")
+
+
+def read_new(data: Any, label: Label, options: Mapping[str, Any]) -> Table:
+    """As its study's data was read; if that fails, as a tidy file of its own would be."""
+    saved = {k: v for k, v in label.reading.items() if k not in ("start", "end", "series")}
+    try:
+        return _own(data, label, saved | dict(options))
+    except InputError as error:
+        plain = {name: value for name, value in saved.items() if name in _LASTING}
+        if saved.get("value_column"):  # any other column would be another quantity
+            plain["value_column"] = "close"
+        try:
+            return _own(data, label, plain | dict(options))
+        except InputError:
+            raise error from None
+
+
+def _own(data: Any, label: Label, options: dict[str, Any]) -> Table:
+    tables, name = read_many(data, read_options(options)), label.study["data"]["name"]
+    if name not in tables:
+        only, *others = tables
+        # A series with no symbol of its own goes by its file's name.
+        unlabelled = only == "frame" or (isinstance(data, str | Path) and only in Path(data).name)
+        if others or (label.reading.get("series") and not options.get("series") and not unlabelled):
+            raise InputError(
+                f"The model is of {name}, and the data holds {', '.join(list(tables)[:8])}. Choose "
+                "one with --series NAME; if they are one instrument, join them into one file."
+            )
+        name = only
+    if isinstance(table := tables[name], InputError):
+        raise table
+    return table
