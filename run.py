@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTHON = VENV / "bin" / "python"
 
 
 def install(extras: str) -> None:
@@ -22,7 +22,7 @@ def install(extras: str) -> None:
     if stamp.exists():
         return
     print(f"Installing lobforecast{extras} into {VENV}. This happens once.", file=sys.stderr)
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    venv.create(VENV, with_pip=True, symlinks=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
     if subprocess.call([*pip, "--editable", f".{extras}"], cwd=ROOT, stdout=sys.stderr):
         sys.exit("The installation failed; pip's reason is printed above.")
@@ -32,6 +32,8 @@ def install(extras: str) -> None:
 def main(arguments: list) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("lobforecast needs Python 3.11 or later.")
+    if os.name == "nt":
+        sys.exit("lobforecast needs Linux or macOS. On Windows, use WSL.")
     if arguments[:1] == ["test"]:
         install("[dev,deep,cluster]")
         os.chdir(ROOT)
@@ -39,8 +41,6 @@ def main(arguments: list) -> None:
     else:
         install("")
         command = [PYTHON, "-m", "lobforecast", *arguments]
-    if os.name == "nt":
-        sys.exit(subprocess.call(command))
     os.execv(PYTHON, command)
 
 

@@ -31,6 +31,8 @@ from lobforecast.registry import registry
 
 MOST_ROWS = 400_000
 """No fit looks further back than this, which bounds a worker's memory."""
+_LEAST_MOST_ROWS = 120_000
+_ROW_RATIO = 30  # rows of the table that take the memory of one row in a fit
 MOST_FORECASTS = 50_000_000
 _FEWEST_ROWS = 6  # beyond the largest step, before the holdout
 _DEFAULTS = TaskOptions()
@@ -57,9 +59,13 @@ class Task:
         return self.taken.rows
 
     @property
+    def most_rows(self) -> int:
+        return _most_rows(self.table)
+
+    @property
     def search(self) -> Rows:
         """All that a choice may see."""
-        return self.rows[max(0, self.split - MOST_ROWS) : self.split]
+        return self.rows[max(0, self.split - self.most_rows) : self.split]
 
     @property
     def holdout(self) -> Rows:
@@ -107,7 +113,8 @@ def make_task(
     if missing := height - len(taken.rows):
         notes.append(f"Left out {missing:,} rows that have no {name}.")
         _check_size(len(taken.rows), split, 1 if clocked else steps[-1], 1, f" with a {name}")
-    search = taken.rows[max(0, split - MOST_ROWS) : split]
+    most = _most_rows(table)
+    search = taken.rows[max(0, split - most) : split]
     vouched = {name, *known, *_columns(options.trust, whole.columns, "--trust")}
     suspects = [column for column in extra_columns(whole.columns) if column not in vouched]
     if leaks := giveaways(search, suspects, steps):
@@ -118,10 +125,8 @@ def make_task(
         ]
         whole = Block({k: v for k, v in whole.columns.items() if k not in leaks}, whole.time)
         intake, taken, settled = _take(whole, copy.deepcopy(source), spacing, known, boundary)
-    if split > MOST_ROWS:
-        notes.append(
-            f"Models learn from the last {MOST_ROWS:,} rows before they forecast, at most."
-        )
+    if split > most:
+        notes.append(f"Models learn from the last {most:,} rows before they forecast, at most.")
     if known:
         notes.append(f"This is a nowcast: it is given {', '.join(known)} of the row it predicts.")
 
@@ -150,6 +155,12 @@ def make_task(
             "the end of the data. Use a shorter --horizon or --steps, or a longer --holdout."
         )
     return task
+
+
+def _most_rows(table: Table) -> int:
+    """A very large table leaves less memory for the fits."""
+    beyond = max(0, table.frame.height - 1_000_000)
+    return max(_LEAST_MOST_ROWS, MOST_ROWS - int(round(beyond / _ROW_RATIO, -4)))
 
 
 def _take(

@@ -173,4 +173,7 @@ class Batch(Stateful):
         y = y[known]
         if self.mirror is None:
             return self.x[known], y
-        return np.vstack([self.x[known], self.mirror[known]]), np.concatenate([y, self.flip * y])
+        x, rows = np.empty((2 * len(y), self.x.shape[1]), self.x.dtype), np.flatnonzero(known)
+        for view, half in ((self.x, x[: len(y)]), (self.mirror, x[len(y) :])):
+            view.take(rows, axis=0, out=half, mode="clip")  # the default mode makes a copy first
+        return x, np.concatenate([y, self.flip * y])

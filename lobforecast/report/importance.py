@@ -1,5 +1,6 @@
 """Which settings mattered to the search, by Optuna's PED-ANOVA (Watanabe and others, 2023)."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,8 @@ def _shares(trials: list[Trial]) -> dict[str, float]:
         for point, value in zip(points, values, strict=True)
     )
     evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=best)
-    return optuna.importance.get_param_importances(study, evaluator=evaluator)
+    with warnings.catch_warnings(action="ignore"):  # of settings that few trials had
+        return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
 
 def _spaces(trials: list[Trial]) -> tuple[dict[str, Any], list[dict[str, Any]]]:

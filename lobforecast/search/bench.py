@@ -19,7 +19,7 @@ from lobforecast.evaluate.spec import Part, Spec
 from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import Batch, Details, Feature, Matrix, Problem, Rows, State, export_state
 
-_BLOCK_BYTES = 800_000_000
+_BLOCK_BYTES = 1_200  # for each row that a fit may have
 _SAMPLE_ROWS = 300
 
 
@@ -53,14 +53,22 @@ class FinalResult:
 
 class Bench:
     def __init__(
-        self, rows: Rows, problem: Problem, seed: int, refit_every: int | None = None
+        self,
+        rows: Rows,
+        problem: Problem,
+        seed: int,
+        refit_every: int | None = None,
+        most_rows: int = MOST_ROWS,
     ) -> None:
+        self.most_rows = most_rows
         self.refit_every = refit_every
         self.rows = rows
         self.problem = problem
         self.seed = seed
         self._sampled: set[tuple[str, str]] = set()
-        self._blocks: LRUCache[tuple[str, bool], Matrix] = LRUCache(_BLOCK_BYTES, getsizeof=_nbytes)
+        self._blocks: LRUCache[tuple[str, bool], Matrix] = LRUCache(
+            _BLOCK_BYTES * most_rows, getsizeof=_nbytes
+        )
         self._block_seconds: dict[tuple[str, bool], float] = {}
         self._last: tuple[object, Batch] | None = None
 
@@ -103,7 +111,7 @@ class Bench:
     def holdout(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit on the search rows, and forecast through the holdout."""
         if self.refit_every:
-            spec = replace(spec, refit_every=self.refit_every, window=spec.window or MOST_ROWS)
+            spec = replace(spec, refit_every=self.refit_every, window=spec.window or self.most_rows)
         pipeline = self._pipeline(spec)
         first = pipeline.fit(self.rows, deadline)
         details, leans_on = pipeline.details(), importance(pipeline, self.rows)
@@ -113,7 +121,9 @@ class Bench:
     def refit(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit up to the last row."""
         pipeline = self._pipeline(spec)
-        last = pipeline.fit(self.rows.joined(holdout)[-MOST_ROWS:], deadline)
+        last = pipeline.fit(
+            self.rows.joined(holdout[-self.most_rows :])[-self.most_rows :], deadline
+        )
         return FinalResult(last[None], pipeline.details(), _exported(pipeline))
 
     def _pipeline(self, spec: Spec) -> Pipeline:
@@ -125,6 +135,7 @@ class Bench:
     def _batch(self, spec: Spec) -> Batch:
         key = ([part.key for part in spec.features], spec.mirror)
         if self._last is None or self._last[0] != key:
+            self._last = None  # or two batches would be in memory at once
             blocks = [self._block(part, mirror=False) for part in spec.features]
             mirrors = [self._block(part, mirror=True) for part in spec.features if spec.mirror]
             self._last = key, Inputs(spec, self.problem).assemble(self.rows, blocks, mirrors)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lobforecast.evaluate.spec import Spec
-from lobforecast.evaluate.task import MOST_ROWS, Task
+from lobforecast.evaluate.task import Task
 from lobforecast.search.trial import Trial
 
 _FINAL_SHARE = 0.4  # of the time, at most, for auditing, scoring and refitting the winner
@@ -56,7 +56,7 @@ class Budget:
 
     def final_seconds(self, members: Iterable[Trial], task: Task) -> float:
         """How long the workers need to audit these, forecast the holdout with them, and refit."""
-        search, total = task.problem.rows, min(len(task.rows), MOST_ROWS)
+        search, total = task.problem.rows, min(len(task.rows), task.most_rows)
         holdout = len(task.rows) - task.split
         refits = holdout // (task.options.refit_every or holdout + 1)
         jobs = []

@@ -54,7 +54,8 @@ class Ledger:
         return self.contenders.baseline
 
     def bench(self) -> Bench:
-        return Bench(self.task.search, self.task.problem, self.seed, self.task.options.refit_every)
+        task = self.task
+        return Bench(task.search, task.problem, self.seed, task.options.refit_every, task.most_rows)
 
     def recall(
         self, trials: Iterable[Trial], forecasts: Mapping[Trial, Matrix], leaks: Iterable[Leak]

@@ -191,7 +191,9 @@ def _create(file: Path) -> None:
 def _experiment(client: Any, artifacts: str | None) -> str:
     found = client.get_experiment_by_name(EXPERIMENT)
     if found is None:
-        return client.create_experiment(EXPERIMENT, artifacts)
+        # Without the tag, the UI takes it for an experiment on language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return client.create_experiment(EXPERIMENT, artifacts, kind)
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return found.experiment_id
