@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from markets import table
+from markets import bars, quotes, table, task_of
 
 from lobforecast.api.live import LiveModel
 from lobforecast.evaluate.options import TaskOptions
-from lobforecast.evaluate.spec import make_spec
+from lobforecast.evaluate.spec import make_spec, suited
 from lobforecast.evaluate.task import make_task
-from lobforecast.plugin import restore_state
+from lobforecast.plugin import Feature, Model, restore_state
+from lobforecast.registry import registry
 from lobforecast.search.bench import Bench
 from lobforecast.search.ensemble import Choice
 from lobforecast.search.finish import Finished
@@ -40,3 +41,20 @@ def saved_winner(frame, model, settings=None, related=(), **options):
     return LiveModel(
         predictor, Label(summarise(outcome, fingerprint(outcome.task.table)), {}), list(related)
     )
+
+
+def each_model():
+    """Every available model, with all the features that suit it, and 30 unseen rows."""
+    frames = {"bars": bars(330, autocorrelation=0.4), "quotes": quotes(330, days=2)}
+    tasks = [("bars", None), ("quotes", None), ("bars", "range")]
+    problems = {each: task_of(frames[each[0]][:300], target=each[1]).problem for each in tasks}
+    for name, model in registry().all(Model).items():
+        if model.unavailable():
+            continue
+        usable = [each for each in tasks if set(model.needs) <= set(problems[each].columns)]
+        kind, target = next((each for each in usable if model.suits(problems[each])), usable[0])
+        settings = model.starts(problems[kind, target])[0]
+        if model.uses_features:
+            settings = settings | {"features": suited(Feature, problems[kind, target])}
+        past, new = frames[kind][:300], frames[kind][300:]
+        yield name, saved_winner(past, model, settings, target=target, steps=[1, 3]), new

@@ -23,7 +23,7 @@ def findings(assessment: Assessment, predictor: Predictor, options: TaskOptions)
     by_step = zip(labels, issued.forecast.T, assessment.actual.T, issued.baseline.T, strict=True)
     priced = range(len(labels)) if len(labels) <= _WORTH_STEPS else (0, len(labels) - 1)
     if predictor.intake.known:
-        priced = ()  # the origin's price is gone by the time that a nowcast can be made
+        priced = range(0)  # the origin's price is gone by the time that a nowcast can be made
     latency = duration(options.latency, "--latency")
     worths = {labels[step]: worth(assessment, step, options.fee, latency) for step in priced}
     found = {

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from lobforecast_deep import Gru
-from lobforecast_learners import Ridge, XgBoost
-
 from lobforecast.plugin import Problem
+from lobforecast_deep import Gru
 from lobforecast_hybrid.arima_em import ArimaEm
 from lobforecast_hybrid.stacking import Stacked, base_model
+from lobforecast_learners import Ridge, XgBoost
 
 
 class Stack(Stacked, Ridge):

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 import pytest
-from lobforecast_deep import Cnn, WindowNetwork, lobforecast_register
-from lobforecast_deep.windows import Examples
 from markets import holdout_skill, pipeline_of, quotes, task_of, walk
 
 from lobforecast.plugin import InputError, State, export_state, restore_state
+from lobforecast_deep import Cnn, WindowNetwork, lobforecast_register
+from lobforecast_deep.windows import Examples
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("pytorch_lightning")

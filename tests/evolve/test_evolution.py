@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from lobforecast.plugin import InputError
 from lobforecast_evolve import Breeding, Scale, Unusable, load_grammar, parse_formula, search
 from lobforecast_evolve.breeding import select
 from lobforecast_evolve.evolution import Scorer
 from lobforecast_evolve.grammar import parse_grammar
 from lobforecast_evolve.mapping import express
 from lobforecast_evolve.variation import cross, mutate, viable
-
-from lobforecast.plugin import InputError
 
 GRAMMAR = parse_grammar(
     """

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+
 from lobforecast_evolve import Lag, Scale, Unusable, load_grammar, parse_formula
 from lobforecast_evolve.terms import Malformed
 from lobforecast_evolve.variation import viable

@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from lobforecast.plugin import InputError
 from lobforecast_evolve import load_grammar
 from lobforecast_evolve.grammar import parse_grammar
 from lobforecast_evolve.mapping import MOST_CODONS, Span, express
-
-from lobforecast.plugin import InputError
 
 PAPER = load_grammar("paper")
 SUMS = parse_grammar("<e> ::= <e> + <e> | y[t-<n>]\n<n> ::= 1 | 2 | 3")

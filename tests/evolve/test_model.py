@@ -5,8 +5,6 @@ import math
 
 import numpy as np
 import pytest
-from lobforecast_evolve import Forecasts, Scale, load_grammar, search
-from lobforecast_evolve.history import scoring_origins
 from markets import bars, holdout_skill, pipeline_of, quotes, series, task_of, walk
 from mlflow import MlflowClient
 
@@ -16,6 +14,8 @@ from lobforecast.evaluate.task import make_task
 from lobforecast.evaluate.walk import Walks
 from lobforecast.plugin import InputError, Model, export_state, restore_state
 from lobforecast.registry import registry
+from lobforecast_evolve import Forecasts, Scale, load_grammar, search
+from lobforecast_evolve.history import scoring_origins
 
 TASK = task_of(bars(300, autocorrelation=0.4), horizon=5)
 SMALL = {"population": 12, "generations": 3}

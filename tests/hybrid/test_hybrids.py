@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from lobforecast_hybrid.pairs import ArimaEmGru, ArimaEmXgBoost, Stack, XgBoostGru
 from markets import holdout_skill, pipeline_of, quotes, series, task_of, walk
 
 from lobforecast.plugin import InputError
+from lobforecast_hybrid.pairs import ArimaEmGru, ArimaEmXgBoost, Stack, XgBoostGru
 
 LAST_VALUE = {"p": 0, "d": 1, "q": 0}
 

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lobforecast_liquidity.features import Activity, Estimators, HarTerms
 from markets import bars, holdout_skill, pipeline_of, quotes, series, task_of
 
 from lobforecast.evaluate.mirror import mirrored
 from lobforecast.plugin import InputError
+from lobforecast_liquidity.features import Activity, Estimators, HarTerms
 
 
 def stirred(rows=1_500):

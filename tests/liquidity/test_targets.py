@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markets import bars, quotes, task_of
+
+from lobforecast.plugin import Rows
 from lobforecast_liquidity.targets import (
     ESTIMATORS,
     AbdiRanaldo,
@@ -16,9 +19,6 @@ from lobforecast_liquidity.targets import (
     Roll,
     Volatility,
 )
-from markets import bars, quotes, task_of
-
-from lobforecast.plugin import Rows
 
 
 def rows_of(segment=None, **columns):

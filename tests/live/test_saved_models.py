@@ -8,15 +8,11 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from markets import bars, quotes, task_of, walk
-from winners import saved_winner
+from markets import walk
+from winners import each_model, saved_winner
 
 import lobforecast
-from lobforecast.evaluate.spec import suited
-from lobforecast.plugin import Feature, Model
-from lobforecast.registry import registry
 
-FRAMES = {"bars": bars(330, autocorrelation=0.4), "quotes": quotes(330, days=2)}
 CONTINUE = """
 import sys, pathlib, lobforecast
 for folder in pathlib.Path(sys.argv[1]).iterdir():
@@ -26,21 +22,11 @@ for folder in pathlib.Path(sys.argv[1]).iterdir():
 
 def test_every_model_goes_on_in_a_new_process_as_in_an_unbroken_run(tmp_path):
     expected = {}
-    for name, model in registry().all(Model).items():
-        problems = {kind: task_of(frame[:300]).problem for kind, frame in FRAMES.items()}
-        usable = [k for k, problem in problems.items() if set(model.needs) <= set(problem.columns)]
-        kind = next((k for k in usable if model.suits(problems[k])), usable[0])
-        if model.unavailable():
-            continue
-        settings = model.starts(problems[kind])[0]
-        if model.uses_features:
-            settings = settings | {"features": suited(Feature, problems[kind])}
-        frame = FRAMES[kind]
-        live = saved_winner(frame[:300], model, settings, steps=[1, 3])
-        live.predict(frame[300:310])
+    for name, live, new in each_model():
+        live.predict(new[:10])
         live.save(tmp_path / name / "model")
-        frame[310:].write_parquet(tmp_path / name / "new.parquet")
-        expected[name] = live.predict(frame[310:])
+        new[10:].write_parquet(tmp_path / name / "new.parquet")
+        expected[name] = live.predict(new[10:])
     subprocess.run([sys.executable, "-c", CONTINUE, tmp_path], check=True)
     assert len(expected) > 10
     for name, frame in expected.items():

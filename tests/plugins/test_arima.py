@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lobforecast_classic.arima import _stationary
-from lobforecast_classic.kernels import kalman
 from markets import pipeline_of, series, task_of, walk
 from statsmodels.tsa.arima.estimators.hannan_rissanen import hannan_rissanen
 from statsmodels.tsa.arima.model import ARIMA
+
+from lobforecast_classic.arima import _stationary
+from lobforecast_classic.kernels import kalman
 
 HORIZON = 12
 TASK = task_of(walk(400, autocorrelation=0.5), horizon=HORIZON)

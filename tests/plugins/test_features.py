@@ -1,6 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from markets import bars, pipeline_of, quotes, series, task_of, walk
+
+from lobforecast.evaluate.importance import importance
+from lobforecast.plugin import Ewma, WindowFeature
 from lobforecast_book import queue
 from lobforecast_book.microstructure import Microstructure
 from lobforecast_features.calendar import Calendar
@@ -8,10 +12,6 @@ from lobforecast_features.columns import Columns
 from lobforecast_features.lags import Lags
 from lobforecast_features.rolling import Rolling
 from lobforecast_features.technical import Technical
-from markets import bars, pipeline_of, quotes, series, task_of, walk
-
-from lobforecast.evaluate.importance import importance
-from lobforecast.plugin import Ewma, WindowFeature
 
 
 def test_ewma_matches_pandas():

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from lobforecast_learners.selectors import GradientDescent, Impurity
 from markets import bars, holdout_skill, pipeline_of, quotes, task_of, walk
 
 from lobforecast.evaluate.mirror import mirrored
 from lobforecast.plugin import knots
+from lobforecast_learners.selectors import GradientDescent, Impurity
 
 LEARNERS = ["ridge", "lightgbm", "xgboost"]
 

@@ -3,12 +3,12 @@ import time
 
 import numpy as np
 import pytest
-from lobforecast_learners import RandomForest, Svr
 from markets import holdout_skill, pipeline_of, quotes, series, task_of, walk
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
 from lobforecast.plugin import Context, Feature, export_state
+from lobforecast_learners import RandomForest, Svr
 
 MODELS = ["random-forest", "svr", "knn"]
 
