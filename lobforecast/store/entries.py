@@ -79,6 +79,8 @@ class Entries:
         found: dict[str, Any] = {}
         for member in reversed(members):
             found |= {name: value for name, value in member.items() if name not in _MEMBER}
+            curves = found.pop("curves", {})
+            found |= {k: [math.nan if v is None else v for v in c] for k, c in curves.items()}
         for part in ("validation", "holdout"):
             found |= {f"{part}_{name}": value for name, value in summary[part].items()}
         found |= {

@@ -85,7 +85,9 @@ def trials_frame(trials: Iterable[Trial]) -> pl.DataFrame:
 def _member(member: Member) -> dict[str, Any]:
     spec = member.trial.spec
     found = {name: value for name, value in member.details.items() if not isinstance(value, list)}
+    curves = {name: value for name, value in member.details.items() if name not in found}
     return found | {
+        "curves": curves,
         "model": spec.model.name,
         "features": spec.feature_names,
         "selector": spec.selector_name,
