@@ -30,7 +30,7 @@ def compare(table, target, trials, scratch):
     factor = np.quantile(errors / np.maximum(half, 1e-300), coverage, method="inverted_cdf")
     constant = np.quantile(errors, coverage, method="inverted_cdf")
     width = (ours["upper"] - ours["forecast"]).mean()
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         return coverage, width / (factor * half.mean()), width / constant
 
 

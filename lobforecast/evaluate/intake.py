@@ -32,7 +32,7 @@ class Taken:
 
     def restored(self, forecasts: Matrix) -> Matrix:
         """A forecast from each row, in the table's own units."""
-        if (self.factor == 1).all():
+        if not np.count_nonzero(self.factor - 1):
             return forecasts
         return self.values[:, None] + (forecasts - self.rows.target[:, None]) / self.factor[:, None]
 
@@ -70,10 +70,9 @@ class Intake(Stateful):
             return None
         price, nights = block.price, self._nights(block.time, count)
         jumps = self.jumps.update(price)
-        day = self.day + nights.cumsum()
-        segment = self.segment + (nights | jumps).cumsum()
-        factor = np.full(count, self.factor)
-        if self.price and jumps.any():
+        day, segment = _counted(self.day, nights), _counted(self.segment, nights | jumps)
+        factor, jumped = np.zeros(count) + self.factor, np.count_nonzero(jumps)
+        if self.price and jumped:
             before = np.concatenate([[self.last_price], price[:-1]])
             steps = np.divide(before, price, np.ones(count), where=jumps)
             factor = np.cumprod(np.concatenate([[self.factor], steps]))[1:]
@@ -85,9 +84,10 @@ class Intake(Stateful):
         rows = Rows(block.columns, price, block.time, day, segment)
         values = rows[self.target] if isinstance(self.target, str) else self.target.transform(rows)
         values = np.asarray(values, dtype=float)
-        rows = _scaled(Rows(block.columns, values, block.time, day, segment), factor)
+        rows = Rows(block.columns, values, block.time, day, segment)
+        rows = rows if factor[0] == 1 and not jumped else _scaled(rows, factor)
         taken, kept = Taken(rows, positions, values, factor, due), np.isfinite(values)
-        if kept.all():
+        if np.count_nonzero(kept) == count:
             return taken
         return taken[np.flatnonzero(kept)] if kept.any() else None
 
@@ -117,6 +117,12 @@ class Intake(Stateful):
             nights[1:] = clock[1:] - clock[:-1] > self.night
             self.last_time = int(clock[-1])
         return nights
+
+
+def _counted(start: int, breaks: np.ndarray) -> Index:
+    return start + (
+        breaks.cumsum() if np.count_nonzero(breaks) else np.zeros(len(breaks), np.int64)
+    )
 
 
 def _scaled(rows: Rows, factor: Vector) -> Rows:

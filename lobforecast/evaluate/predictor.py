@@ -8,7 +8,7 @@ import polars as pl
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.intake import Intake, Taken
 from lobforecast.evaluate.intervals import Intervals, bounds
-from lobforecast.evaluate.pipeline import Pipeline
+from lobforecast.evaluate.pipeline import Pipeline, forecast_all
 from lobforecast.evaluate.related import Join
 from lobforecast.evaluate.timetable import Timetable
 from lobforecast.plugin import Duration, Index, Matrix, Problem, Stateful, Vector
@@ -90,7 +90,7 @@ class Predictor(Stateful):
         return self.intake.take(block)
 
     def forecast(self, taken: Taken) -> Forecasts:
-        base, *members = (pipeline.forecast(taken.rows) for pipeline in self.pipelines)
+        base, *members = forecast_all(self.pipelines, taken.rows)
         blend = blended(base, self.weights, members)
         return self.issue(taken, blend, base, self.intervals.update(taken.rows, blend))
 

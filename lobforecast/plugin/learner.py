@@ -49,7 +49,7 @@ class Learner(Model):
         return self.forecast(history[-1:])[0]
 
     def forecast(self, new: Batch) -> Matrix:
-        x = new.x if new.mirror is None else np.vstack([new.x, new.mirror])
+        x = new.x if new.mirror is None else np.concatenate([new.x, new.mirror])
         changes = np.zeros((len(x), len(self.fitted)))
         for column, fitted in enumerate(self.fitted):
             if fitted is not None:

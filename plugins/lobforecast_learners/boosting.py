@@ -1,6 +1,5 @@
 """Gradient-boosted trees from LightGBM and XGBoost, behind the same parameters."""
 
-from abc import abstractmethod
 from typing import Any
 
 from lobforecast.plugin import (
@@ -13,6 +12,7 @@ from lobforecast.plugin import (
     Vector,
     param,
 )
+from lobforecast_learners.forest import Forest
 
 _BINS = 63
 
@@ -47,22 +47,6 @@ class Boosted(Learner):
             return [{"trees": 100, "rate": 0.03, "leaves": 4}]
         return [{"trees": 200, "rate": 0.06, "leaves": 63, "leaf_rows": 100, "columns": 0.25}]
 
-    @abstractmethod
-    def dump(self, booster: Any) -> bytes: ...
-
-    @abstractmethod
-    def load(self, data: bytes) -> Any: ...
-
-    def __getstate__(self) -> dict[str, Any]:
-        fitted = vars(self).get("fitted", [])
-        return vars(self) | {
-            "fitted": [each if each is None else self.dump(each) for each in fitted]
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.fitted = [each if each is None else self.load(each) for each in self.fitted]
-
 
 class LightGbm(Boosted):
     """LightGBM's gradient-boosted trees."""
@@ -71,7 +55,7 @@ class LightGbm(Boosted):
     cost = 0.04
     requires = ("lightgbm",)
 
-    def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
+    def learn(self, x: Matrix, y: Vector, context: Context) -> Forest:
         import lightgbm
 
         def stop_at_deadline(progress: Any) -> None:
@@ -94,19 +78,10 @@ class LightGbm(Boosted):
             "verbose": -1,
         }
         data = lightgbm.Dataset(x, y)
-        return lightgbm.train(settings, data, self.trees, callbacks=[stop_at_deadline])
-
-    def predict(self, fitted: Any, x: Matrix) -> Vector:
-        # 0 follows OMP_NUM_THREADS; left unset, prediction takes every core.
-        return fitted.predict(x, num_threads=0)
-
-    def dump(self, booster: Any) -> bytes:
-        return booster.model_to_string().encode()
-
-    def load(self, data: bytes) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=data.decode())
+        booster = lightgbm.train(
+            settings, data, self.trees, callbacks=[stop_at_deadline], keep_training_booster=True
+        )
+        return Forest.of_lightgbm(booster)
 
 
 class XgBoost(Boosted):
@@ -116,13 +91,14 @@ class XgBoost(Boosted):
     cost = 0.08
     requires = ("xgboost",)
 
-    def learn(self, x: Matrix, y: Vector, context: Context) -> Any:
+    def learn(self, x: Matrix, y: Vector, context: Context) -> Forest:
         import xgboost
 
         class StopAtDeadline(xgboost.callback.TrainingCallback):
             def after_iteration(self, *progress: Any, **named: Any) -> bool:
                 return context.seconds_left < 0
 
+        base = 0.0 if context.problem.price else float(y.mean())
         settings = {
             "eta": self.rate,
             "grow_policy": "lossguide",
@@ -131,21 +107,11 @@ class XgBoost(Boosted):
             "min_child_weight": self.leaf_rows,
             "colsample_bytree": self.columns,
             "lambda": self.l2,
-            "base_score": 0.0 if context.problem.price else float(y.mean()),
+            "base_score": base,
             "max_bin": _BINS,
             "seed": context.seed,
             "verbosity": 0,
         }
         data = xgboost.QuantileDMatrix(x, y, max_bin=_BINS)
-        return xgboost.train(settings, data, self.trees, callbacks=[StopAtDeadline()])
-
-    def predict(self, fitted: Any, x: Matrix) -> Vector:
-        return fitted.inplace_predict(x)
-
-    def dump(self, booster: Any) -> bytes:
-        return bytes(booster.save_raw("ubj"))
-
-    def load(self, data: bytes) -> Any:
-        import xgboost
-
-        return xgboost.Booster(model_file=bytearray(data))
+        booster = xgboost.train(settings, data, self.trees, callbacks=[StopAtDeadline()])
+        return Forest.of_xgboost(booster, base)

@@ -1,42 +1,93 @@
-"""A fitted scikit-learn forest as plain arrays, which save and load without skops' slow import."""
+"""Fitted trees from any library as plain arrays.
 
+They save and load with no import, and answer one live row in a tenth of the libraries' own time.
+"""
+
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lobforecast.plugin import Index, Matrix, Stateful, Vector
 
 
+class _Tree(NamedTuple):
+    """By node, the root first. A leaf's children are negative."""
+
+    left: Index
+    right: Index
+    feature: Index
+    number: Vector
+    """A leaf's value; else the threshold above which a row goes right."""
+
+
 @dataclass(frozen=True)
 class Forest(Stateful):
-    """The nodes of all the trees, end to end. A leaf is its own child."""
+    """The sum of trees whose nodes lie end to end. Features must be finite."""
 
     roots: Index
-    children: Index
-    feature: Index
-    threshold: Vector
-    value: Vector
-    depth: int
+    links: np.ndarray
+    """Nodes x (left, right, feature); a leaf's feature is -1."""
+    numbers: Vector
+    base: float
 
     @classmethod
-    def of(cls, estimator: Any) -> "Forest":
+    def of_sklearn(cls, estimator: Any) -> "Forest":
         trees = [each.tree_ for each in estimator.estimators_]
-        sizes = [tree.node_count for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        children = np.hstack([(tree.children_left, tree.children_right) for tree in trees])
-        return cls(
-            roots,
-            np.where(children < 0, np.arange(sum(sizes)), children + np.repeat(roots, sizes)),
-            np.concatenate([tree.feature for tree in trees]).clip(0),
-            np.concatenate([tree.threshold for tree in trees]),
-            np.concatenate([tree.value.ravel() for tree in trees]),
-            max(tree.max_depth for tree in trees),
+        return _joined(
+            _Tree(
+                tree.children_left,
+                tree.children_right,
+                tree.feature,
+                np.where(tree.children_left < 0, tree.value.ravel() / len(trees), tree.threshold),
+            )
+            for tree in trees
         )
 
+    @classmethod
+    def of_lightgbm(cls, booster: Any) -> "Forest":
+        text = booster.model_to_string().partition("end of trees")[0]
+        return _joined(map(_lightgbm_tree, text.split("\nTree=")[1:]))
+
+    @classmethod
+    def of_xgboost(cls, booster: Any, base: float) -> "Forest":
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        return _joined(map(_xgboost_tree, model["trees"]), base)
+
     def predict(self, x: Matrix) -> Vector:
-        nodes = np.tile(self.roots, (len(x), 1))
-        for _ in range(self.depth):
-            right = np.take_along_axis(x, self.feature[nodes], axis=1) > self.threshold[nodes]
-            nodes = self.children[right.astype(int), nodes]
-        return self.value[nodes].mean(axis=1)
+        import lobforecast_learners.kernels as kernels
+
+        x = np.require(x, np.float32, "CW")
+        return kernels.descend(x, self.roots, self.links, self.numbers, self.base)
+
+
+def _joined(trees: Iterable[_Tree], base: float = 0.0) -> Forest:
+    columns = list(zip(*trees, strict=True))
+    sizes = [len(each) for each in columns[0]]
+    left, right, feature, numbers = map(np.concatenate, columns)
+    roots = np.cumsum([0, *sizes[:-1]])
+    offset = np.repeat(roots, sizes)
+    links = np.column_stack([left + offset, right + offset, np.where(left < 0, -1, feature)])
+    return Forest(roots, links.astype(np.int32), numbers.astype(float), base)
+
+
+def _lightgbm_tree(text: str) -> _Tree:
+    """Its splits and its leaves are numbered apart; a child of ~k is leaf k."""
+    fields = dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+    left, right, feature = (
+        np.array(fields[name].split(), int)
+        for name in ("left_child", "right_child", "split_feature")
+    )
+    numbers = np.array(f"{fields['threshold']} {fields['leaf_value']}".split(), float)
+    leaves = np.full(len(left) + 1, -1)
+    left, right = (np.where(child < 0, len(feature) + ~child, child) for child in (left, right))
+    return _Tree(*(np.concatenate([each, leaves]) for each in (left, right, feature)), numbers)  # type: ignore[call-arg]
+
+
+def _xgboost_tree(tree: dict[str, Any]) -> _Tree:
+    """A row goes right from its threshold on, so from above the float32 just under it."""
+    left, numbers = np.array(tree["left_children"]), np.array(tree["split_conditions"], np.float32)
+    numbers = np.where(left < 0, numbers, np.nextafter(numbers, np.float32(-np.inf)))
+    return _Tree(left, np.array(tree["right_children"]), np.array(tree["split_indices"]), numbers)

@@ -17,7 +17,7 @@ from lobforecast.plugin import (
 from lobforecast_learners.forest import Forest
 
 _TREES_AT_ONCE = 25  # between looks at the clock
-_CHUNK = 2_000  # rows whose kernel values or tree nodes are in memory at once
+_CHUNK = 2_000  # rows whose kernel values are in memory at once
 _PASSES = 200  # solver iterations a row, at most; a linear kernel with a large c may never converge
 _JITTER = 1e-6
 
@@ -61,10 +61,7 @@ class RandomForest(Learner):
             forest.set_params(n_estimators=min(self.trees, grown + _TREES_AT_ONCE)).fit(x, y)
             if context.seconds_left < 0:
                 break
-        return Forest.of(forest)
-
-    def predict(self, fitted: Forest, x: Matrix) -> Vector:
-        return np.concatenate([fitted.predict(chunk) for chunk in _chunks(x)])
+        return Forest.of_sklearn(forest)
 
 
 class Memorising(Learner):

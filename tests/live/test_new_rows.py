@@ -13,12 +13,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from markets import bars, quotes, series, walk
+from markets import bars, pipeline_of, quotes, series, task_of, walk
 from polars.testing import assert_frame_equal
 from winners import saved_winner
 
 import lobforecast
 from lobforecast.data.writing import as_csv
+from lobforecast.evaluate.pipeline import forecast_all, share_inputs
 from lobforecast.store.model import Label
 
 BOOK = quotes(900, days=2)
@@ -222,3 +223,14 @@ def test_a_mistyped_year_does_not_silence_the_stream(daily_model, capsys):
     text = as_csv(BARS[300:303]).replace("2015-10-28", "2215-10-28")
     assert len(streamed(daily_model, text).splitlines()) == 3
     assert "years in the future" in capsys.readouterr().err
+
+
+def test_members_in_the_same_state_share_their_features_and_forecast_as_before():
+    task = task_of(BOOK[:400])
+    members = [pipeline_of(task, "ridge", alpha=alpha) for alpha in (1, 100, 100)]
+    for pipeline, first in zip(members, (0, 0, 50), strict=True):
+        pipeline.fit(task.search[first:])
+    alone = [copy.deepcopy(each).forecast(task.holdout) for each in members]
+    share_inputs(members)
+    assert members[0].inputs is members[1].inputs is not members[2].inputs
+    np.testing.assert_array_equal(forecast_all(members, task.holdout), alone)

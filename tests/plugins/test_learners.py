@@ -1,9 +1,13 @@
+import lightgbm
 import numpy as np
 import pytest
+import xgboost
 from markets import bars, holdout_skill, pipeline_of, quotes, task_of, walk
+from sklearn.ensemble import RandomForestRegressor
 
 from lobforecast.evaluate.mirror import mirrored
 from lobforecast.plugin import knots
+from lobforecast_learners.forest import Forest
 from lobforecast_learners.selectors import GradientDescent, Impurity
 
 LEARNERS = ["ridge", "lightgbm", "xgboost"]
@@ -55,3 +59,19 @@ def test_gd_takes_clipped_steps_from_ones():
 def test_mdi_keeps_the_informative_column():
     x = np.random.default_rng(0).normal(size=(400, 5))
     assert np.flatnonzero(Impurity(top=1).weigh(x, x[:, 3])).tolist() == [3]
+
+
+@pytest.mark.parametrize("rows", [5, 500], ids=["stumps", "trees"])
+def test_trees_as_arrays_predict_what_their_libraries_do(rows):
+    """Whole numbers put rows right on XGBoost's thresholds."""
+    rng = np.random.default_rng(0)
+    x = np.hstack([rng.integers(-3, 4, (rows, 2)), rng.normal(size=(rows, 2))]).astype(np.float32)
+    y = 3 + x[:, 0] * x[:, 2] + x[:, 1]
+    light = lightgbm.train({"verbose": -1}, lightgbm.Dataset(x, y), 20)
+    extreme = xgboost.train({"base_score": 2.5}, xgboost.DMatrix(x, y), 20)
+    forest = RandomForestRegressor(5, random_state=0).fit(x, y)
+    np.testing.assert_allclose(Forest.of_lightgbm(light).predict(x), light.predict(x))
+    np.testing.assert_allclose(
+        Forest.of_xgboost(extreme, 2.5).predict(x), extreme.inplace_predict(x), atol=1e-5
+    )
+    np.testing.assert_allclose(Forest.of_sklearn(forest).predict(x), forest.predict(x))
