@@ -59,7 +59,7 @@ class Forest(Stateful):
     def predict(self, x: Matrix) -> Vector:
         import lobforecast_learners.kernels as kernels
 
-        x = np.require(x, np.float32, "CW")
+        x = np.require(x, np.float32, ("C", "W"))
         return kernels.descend(x, self.roots, self.links, self.numbers, self.base)
 
 
