@@ -1,5 +1,6 @@
 """Daily bars from Yahoo Finance, downloaded once and cached. The data is for personal use."""
 
+import logging
 import os
 import re
 import tempfile
@@ -123,6 +124,8 @@ def _history(ticker: str) -> Any:
 
     # By default yfinance logs a failure and returns an empty frame.
     hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
+    log = logging.getLogger("yfinance")
+    silent, log.disabled = log.disabled, True  # the error below is the one message
     try:
         return yfinance.Ticker(ticker).history(period="max", auto_adjust=False, actions=False)
     except exceptions.YFRateLimitError as error:
@@ -139,7 +142,7 @@ def _history(ticker: str) -> Any:
             f"Could not download {ticker} from Yahoo ({error}). Check the network connection."
         ) from error
     finally:
-        yfinance.config.debug.hide_exceptions = hidden
+        yfinance.config.debug.hide_exceptions, log.disabled = hidden, silent
 
 
 def _store(frame: "pl.DataFrame", cache: Path) -> None:
