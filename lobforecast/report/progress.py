@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -40,7 +41,8 @@ class _Status:
         self.ledger = ledger
         self.budget = budget
         self.console = console
-        self.drawn = (console.is_terminal or console.is_jupyter) and not console.quiet
+        widgets = console.is_jupyter and find_spec("ipywidgets") is not None  # rich needs it there
+        self.drawn = (console.is_terminal or widgets) and not console.quiet
         self.earlier = len(ledger.trials)
         self.ended = set(ledger.trials)
         self.best = self._best()
