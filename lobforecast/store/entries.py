@@ -13,7 +13,7 @@ from lobforecast.store.recorder import HOLDOUT, SCORINGS, Dataset, Entry
 
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SEARCHED = dict.fromkeys(("model", "features", "selector"), "searched")
-_MEMBER = ("model", "features", "selector", "params", "weight", "trial")
+_MEMBER = ("model", "features", "selector", "params", "weight", "trial", "curves")
 
 
 class Entries:
@@ -74,13 +74,18 @@ class Entries:
     def scoring(self, count: int) -> Entry:
         return self.update(tags={SCORINGS: count})
 
+    def curves(self, summary: Mapping[str, Any]) -> Entry:
+        """Apart from the outcome, since MLflow may refuse a plugin's name for one."""
+        curves = {k: v for each in reversed(summary["winner"]) for k, v in each["curves"].items()}
+        return self.update(
+            metrics={k: [math.nan if y is None else y for y in v] for k, v in curves.items()}
+        )
+
     def outcome(self, summary: Mapping[str, Any], scorings: int) -> Entry:
         members = summary["winner"]
         found: dict[str, Any] = {}
         for member in reversed(members):
             found |= {name: value for name, value in member.items() if name not in _MEMBER}
-            curves = found.pop("curves", {})
-            found |= {k: [math.nan if v is None else v for v in c] for k, c in curves.items()}
         for part in ("validation", "holdout"):
             found |= {f"{part}_{name}": value for name, value in summary[part].items()}
         found |= {

@@ -99,6 +99,7 @@ class Tracker:
 
     def finish(self, summary: dict[str, Any], scorings: int, folder: Path) -> None:
         self.send(self.entries.outcome(summary, scorings))
+        self.send(self.entries.curves(summary))
         self.send(self.entries.update(status="FINISHED"))
         self.send(self.entries.update(folder=folder.resolve()))
 
