@@ -197,6 +197,7 @@ class Tracker:
                 raise
             # Twice, though a survey worked in between: it must not hold up those behind it.
             self._refusal = _said(error)
+            self._failures -= 1  # the first was the entry's fault too, not the store's
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         # The process is kept for later studies, since MLflow takes seconds to load.
