@@ -1,7 +1,6 @@
 """New data, in the columns and on the clock that a saved model was tuned with."""
 
 import math
-import re
 import time as clock
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from lobforecast.api.tasks import read_related
-from lobforecast.data.cleaning import mended
+from lobforecast.data.cleaning import PRICE_COLUMN, mended
 from lobforecast.data.events import headers_for, instant, number
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Predictor
@@ -22,7 +21,6 @@ Event = tuple[int, list[float]]
 """A time in nanoseconds, and a value for each column that the model reads."""
 _YEAR = 366 * 86_400 * 10**9
 _BARS_REMEMBERED = 61  # the cleaning of a bar looks this far back
-_PRICE = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
 
 
 class Feed:
@@ -47,7 +45,7 @@ class Feed:
         ):
             self.needed = set(self.reads)
         positive = predictor.problem.kind != "series" and predictor.intake.last_price > 0
-        self._all_prices = [i for i, name in enumerate(self.reads) if _PRICE.fullmatch(name)]
+        self._all_prices = [i for i, name in enumerate(self.reads) if PRICE_COLUMN.fullmatch(name)]
         self._nonzero = self._all_prices if positive else []
 
     def from_table(self, table: Table) -> Block:

@@ -16,7 +16,7 @@ from lobforecast.data.resampling import averages, by_year, resampled
 from lobforecast.data.shaping import SEQUENCE, Shaped
 from lobforecast.plugin import InputError, ReadOptions, Table
 
-_PRICE = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
+PRICE_COLUMN = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
 _NAMED_DATES = 8
 _BAR_TOLERANCE = 1e-3  # vendors round a bar's prices differently
 
@@ -106,7 +106,7 @@ def _zeros_as_missing(frame: pl.DataFrame, shaped: Shaped, notes: list[str]) -> 
     positive = ~(main < 0).fill_null(False).cum_max()
     if shaped.kind == "series":
         positive &= (main > 0).fill_null(False).cum_max()
-    prices = [name for name in frame.columns if _PRICE.fullmatch(name) and shaped.priced]
+    prices = [name for name in frame.columns if PRICE_COLUMN.fullmatch(name) and shaped.priced]
     missing = {name: (pl.col(name) == 0) & positive for name in prices if (frame[name] == 0).any()}
     if shaped.kind == "bars" and "volume" in frame:
         moved = (pl.col("high") > pl.col("low")) & (pl.col("low") != 0)

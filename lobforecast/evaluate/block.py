@@ -11,9 +11,6 @@ from lobforecast.plugin.rows import Times
 if TYPE_CHECKING:
     import polars as pl
 
-DAILY = 20 * 3600.0
-"""Seconds between rows from which they are not intraday."""
-
 
 @dataclass(frozen=True)
 class Block(Stateful):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lobforecast.data.jumps import Jumps
-from lobforecast.evaluate.block import DAILY, Block
+from lobforecast.evaluate.block import Block
 from lobforecast.plugin import PRICES, Index, Matrix, Rows, Stateful, Target, Vector
+from lobforecast.plugin.context import DAILY
 from lobforecast.plugin.rows import Times
 
 _NIGHT = 4 * 3600.0  # seconds; longer than any lunch break or maintenance pause

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobforecast.data.vocabulary import tidy
-from lobforecast.evaluate.block import DAILY, Block
+from lobforecast.evaluate.block import Block
 from lobforecast.plugin import Index, InputError, Stateful, Table, Vector
+from lobforecast.plugin.context import DAILY
 
 _DAY = 86_400 * 10**9
 _PERIODS = (366, 92, 31, 7, 1)  # days: the longest that a year, quarter, month, week and day can be

@@ -9,7 +9,7 @@ import numpy as np
 
 from lobforecast.data.vocabulary import tidy
 from lobforecast.evaluate.audit import audit_target
-from lobforecast.evaluate.block import DAILY, Block
+from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.giveaways import giveaways
 from lobforecast.evaluate.intake import Intake, Taken
 from lobforecast.evaluate.options import TaskOptions
@@ -27,6 +27,7 @@ from lobforecast.plugin import (
     extra_columns,
     unknown,
 )
+from lobforecast.plugin.context import DAILY
 from lobforecast.registry import registry
 
 MOST_ROWS = 400_000

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from lobforecast.evaluate.block import DAILY
 from lobforecast.plugin import Duration, Problem, Rows, Stateful
+from lobforecast.plugin.context import DAILY
 from lobforecast.plugin.rows import Times
 
 _DAY = 86_400 * 10**9

@@ -11,6 +11,8 @@ from lobforecast.plugin.rows import Index, Matrix, Rows, Vector
 from lobforecast.plugin.state import Stateful
 
 Kind = Literal["series", "bars", "quotes"]
+DAILY = 20 * 3600.0
+"""Seconds between rows from which they are not intraday."""
 
 
 def extra_columns(columns: Collection[str]) -> tuple[str, ...]:
@@ -47,7 +49,7 @@ class Problem(Stateful):
 
     @property
     def intraday(self) -> bool:
-        return self.spacing is not None and self.spacing < 20 * 3600
+        return self.spacing is not None and self.spacing < DAILY
 
     @property
     def extras(self) -> tuple[str, ...]:
