@@ -14,24 +14,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from contest.design import book_states, examples
+from contest.question import TARGETS
 from flaml import AutoML
 
 import lobforecast
 
-STATES = 10
 EVENTS = 5_000
 TURN = 100
-
-
-def book_states(frame):
-    """The last ten books, with prices relative to the mid, and the mid's next change."""
-    bid, ask = frame["bid"].to_numpy(), frame["ask"].to_numpy()
-    mid = (bid + ask) / 2
-    columns = []
-    for lag in range(STATES):
-        columns += [np.roll(bid, lag) - mid, np.roll(ask, lag) - mid]
-        columns += [np.roll(frame[name].to_numpy(), lag) for name in ("bid_size", "ask_size")]
-    return np.column_stack(columns), np.roll(mid, -1) - mid
 
 
 def main():
@@ -42,10 +32,10 @@ def main():
     frame = lobforecast.read(arguments.book).frame
     cut = int(0.8 * frame.height)
 
-    x, y = book_states(frame)
+    x, mid = book_states(frame), TARGETS["mid"](frame).to_numpy()
     peer = AutoML()
     settings = {"task": "regression", "split_type": "time", "verbose": 0}
-    peer.fit(x[STATES : cut - 1], y[STATES : cut - 1], time_budget=arguments.time, **settings)
+    peer.fit(*examples(x, mid, cut, 1), time_budget=arguments.time, **settings)
     calls = {f"FLAML ({peer.best_estimator})": lambda row: peer.predict(x[row : row + 1])}
     events = dict(enumerate(frame[cut : cut + EVENTS].iter_rows(named=True), cut))
 

@@ -1,0 +1,43 @@
+"""What the tabular peers learn from."""
+
+import numpy as np
+import polars as pl
+
+from contest.question import Question
+from lobforecast.evaluate.inputs import Inputs
+from lobforecast.evaluate.options import TaskOptions
+from lobforecast.evaluate.spec import make_spec
+from lobforecast.evaluate.task import make_task
+
+STATES = 10
+
+
+def book_states(frame: pl.DataFrame) -> np.ndarray:
+    """The last ten best quotes and any deeper levels of the latest, with prices less the mid."""
+    mid = (pl.col("bid") + pl.col("ask")) / 2
+    best = ("bid", "ask", "bid_size", "ask_size")
+    deeper = frame.select(pl.col(r"^(bid|ask)(_size)?_\d+$")).columns
+    lags = [(name, lag) for lag in range(STATES) for name in best] + [(name, 0) for name in deeper]
+    return frame.select(
+        (pl.col(name).shift(lag) - (0 if "size" in name else mid)).alias(f"{name} {lag}")
+        for name, lag in lags
+    ).to_numpy(order="c")
+
+
+def our_features(question: Question) -> np.ndarray:
+    """The features of lobforecast's default LightGBM pipeline, without the mirrored book."""
+    task = make_task(question.table, TaskOptions(steps=[question.contest.step]))
+    x = Inputs(make_spec("lightgbm", {}, task.problem), task.problem).transform(task.rows).x
+    return np.where(np.isfinite(x), x, np.nan)
+
+
+def examples(x: np.ndarray, series: np.ndarray, split: int, step: int):
+    """Features and changes of the rows that have ten states and a label before the holdout."""
+    rows = np.arange(STATES - 1, split - step)
+    return x[rows], series[rows + step] - series[rows]
+
+
+def har_terms(series: np.ndarray) -> np.ndarray:
+    """An intercept and the means of the last 1, 5 and 22 rows (Corsi, 2009)."""
+    means = [pl.Series(series).rolling_mean(rows).to_numpy() for rows in (1, 5, 22)]
+    return np.column_stack([np.ones(len(series)), *means])
