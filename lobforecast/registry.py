@@ -21,6 +21,8 @@ ROLES = ("model", "feature", "selector", "target", "reader", "dataset", "experim
 P = TypeVar("P", bound=Plugin)
 _NAME = re.compile(r"\w[\w+-]*")  # commas, full stops and colons all mean something in options
 
+_OUR_SOURCES = "sources"  # the one entry point of ours that has readers and datasets
+
 
 @dataclass
 class Registry:
@@ -88,9 +90,29 @@ class Registry:
 
 @cache
 def registry() -> Registry:
-    """Load the entry points one by one, ours first, so that a broken one costs only itself."""
+    return _loaded(_points())
+
+
+def sources() -> Registry:
+    """A registry that has every reader and dataset, and may lack our own models and features."""
+    return registry() if registry.cache_info().currsize else _sources()
+
+
+@cache
+def _sources() -> Registry:
+    return _loaded([(n, p) for n, p in _points() if n != "lobforecast" or p.name == _OUR_SOURCES])
+
+
+def _points() -> list[tuple[str, EntryPoint]]:
+    """Each with the name of its distribution."""
+    points = entry_points(group="lobforecast")
+    names = {dist: dist.name for dist in {point.dist for point in points} if dist}
+    return [(names[point.dist] if point.dist else point.name, point) for point in points]
+
+
+def _loaded(points: list[tuple[str, EntryPoint]]) -> Registry:
+    """One by one, ours first, so that a broken one costs only itself."""
     found = Registry()
-    points = [(p.dist.name if p.dist else p.name, p) for p in entry_points(group="lobforecast")]
     for package, point in sorted(points, key=lambda p: (p[0] != "lobforecast", p[0], p[1].name)):
         try:
             offered = _offered(point)

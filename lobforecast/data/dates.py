@@ -29,8 +29,15 @@ def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[str]
     cells = text.drop_nulls().unique(maintain_order=True)
     words = cells.str.replace_all(_FILLER, "$1").str.replace_all(r"[^\p{L}\d]+", "-")
     words = words.str.strip_chars("-")
+    # A column has few shapes, and they rule out most templates before a pattern is compiled.
+    shapes = set(map(_shape, words.str.replace_all("[0-9]+", "0").unique()))
+    nothing = pl.Series(dtype=pl.Date).extend_constant(None, len(words))
     readings = {
-        name: pl.select(pl.coalesce(_by_template(words, each) for each in templates)).to_series()
+        name: pl.select(
+            pl.coalesce(
+                nothing, *(_by_template(words, t) for t in templates if _shape_of(t) in shapes)
+            )
+        ).to_series()
         for name, templates in WORDS["dates"].items()
         if order is None or name in (order, "periods")
     }
@@ -65,13 +72,22 @@ def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[str]
     return text.replace_strict(cells, dates, default=None, return_dtype=pl.Date), notes
 
 
+def _shape(word: str) -> str:
+    """With 0 for each number, and a for each run of letters."""
+    return re.sub("[^-0]+", "a", re.sub(r"\d+", "0", word))
+
+
+def _shape_of(template: str) -> str:
+    return _shape(re.sub("[YyMDQ]", "0", template))
+
+
 def _by_template(words: pl.Series, template: str) -> pl.Series:
     pattern = "".join(_TOKENS.get(token, token) for token in template)
     if not re.search("[-N]", template):
         pattern = pattern.replace("{1,2}", "{2}")
-    if not words.str.contains(f"^{pattern}$").any():
+    parts = words.str.extract_groups(f"^{pattern}$".replace(r"\d", "[0-9]")).struct.unnest()
+    if not parts.to_series().count():
         return pl.Series(dtype=pl.Date).extend_constant(None, len(words))
-    parts = words.str.extract_groups(f"^{pattern}$").struct.unnest()
     if "N" in parts:
         months = {word: month(word) for word in parts["N"].drop_nulls().unique()}
         parts = parts.with_columns(M=pl.col("N").replace_strict(months, return_dtype=pl.Int32))

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -21,8 +22,10 @@ _NULLS = ["null", "NA", "N/A", "#N/A", "."]
 # A row, an empty line, then sentences: lines that begin and end with words and hold no price.
 _SENTENCE = rb'(?![^\n]*\d[.,]\d)(?:[#*"] ?)?[A-Za-z]{2,}:? [A-Za-z][^\n]*[A-Za-z.)"]\s*(?:\n|\Z)'
 _CLOSING_PROSE = re.compile(rb'\d"?(\r?\n)[ \t\r]*\n(?:%s){1,5}\Z' % _SENTENCE)
-_WHOLE = r"^-?(?:0|[1-9]\d{0,18})$"
-_DECIMAL = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$"
+_WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,18})", re.ASCII)
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
+_NO_THOUSANDS = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.ASCII)
+_GROUPED = re.compile(r",|\..*\.")
 
 
 def read_delimited(text: bytes, decimal: str | None) -> Sheet:
@@ -52,14 +55,16 @@ def read_delimited(text: bytes, decimal: str | None) -> Sheet:
     if sample.is_empty():
         return Sheet(sample)
 
-    def parse(types: dict[str, pl.DataType], times: list[pl.Expr]) -> pl.DataFrame:
+    def parse(
+        types: dict[str, pl.DataType], times: list[pl.Expr], nulls: bool = True
+    ) -> pl.DataFrame:
         scan = pl.scan_csv(
             text,
             has_header=False,
             separator=separator,
             skip_lines=skipped,
             schema={name: types.get(name, pl.String()) for name in layout.names},
-            null_values=_NULLS,
+            null_values=_NULLS if nulls else None,
             missing_columns="insert",
             encoding="utf8-lossy",
         )
@@ -67,13 +72,14 @@ def read_delimited(text: bytes, decimal: str | None) -> Sheet:
 
     plain = separator != ";" and not any('"' in line for line in head)
     mark, doubts = _mark(sample, decimal, plain)
-    try:
-        types = {column.name: kind for column in sample if (kind := _type(column, mark))}
-        times = [time for column in sample if (time := iso_events(column)) is not None]
-        return Sheet(parse(types, times), layout.notes + doubts, mark)
-    except pl.exceptions.PolarsError:
-        pass  # later rows are spelled unlike the first ones, so every value has a say
-    try:
+    types = {column.name: kind for column in sample if (kind := _type(column, mark))}
+    times = [time for column in sample if (time := iso_events(column)) is not None]
+    # Looking for null words takes half as long again, and in a typed column one is an error.
+    hopeful = len(types) + len(times) == width and all(map(set(_NULLS).isdisjoint, cells))
+    for nulls in (False, True) if hopeful else (True,):
+        with suppress(pl.exceptions.PolarsError):
+            return Sheet(parse(types, times, nulls), layout.notes + doubts, mark)
+    try:  # later rows are spelled unlike the first ones, so every value has a say
         return Sheet(parse({}, []), layout.notes + doubts, mark if doubts else None)
     except pl.exceptions.PolarsError as error:
         raise InputError(
@@ -113,7 +119,12 @@ def _mark(
     """The decimal mark, if the first rows tell, and a note if it had to be presumed."""
     if decimal:
         return decimal, ()
-    marked = [Numerals.of(column) for column in sample[:, :64] if column.str.contains("[.,]").any()]
+    columns = {column.name: column.to_list() for column in sample[:, :64]}
+    if _plainly_points(list(columns.values())):
+        return ".", ()
+    marked = [
+        Numerals.of(sample[name]) for name, cells in columns.items() if {*".,"} & {*"".join(cells)}
+    ]
     if mark := shown_mark(marked):
         return mark, ()
     # Currencies and metals are quoted to three decimals, by programs that neither quote fields nor
@@ -130,12 +141,24 @@ def _mark(
     return None, ()
 
 
+def _plainly_points(columns: list[list[str]]) -> bool:
+    """The usual case, told at a tenth of the cost: a column has decimals, and none has groups."""
+    return not any(any(map(_GROUPED.search, cells)) for cells in columns) and any(
+        all(map(_DECIMAL.fullmatch, cells)) and any(map(_NO_THOUSANDS.fullmatch, cells))
+        for cells in map(_filled, columns)
+    )
+
+
+def _filled(cells: list[str]) -> set[str]:
+    return set(cells).difference(["", *_NULLS])
+
+
 def _type(column: pl.Series, mark: str | None) -> pl.DataType | None:
-    cells = column.filter(~column.is_in(["", *_NULLS]))
-    if cells.is_empty() or role(column.name) == "id":
+    cells = _filled(column.to_list())
+    if not cells or role(column.name) == "id":
         return None
-    if cells.str.contains(_WHOLE).all():
+    if all(map(_WHOLE.fullmatch, cells)):
         return pl.Int64()
-    if mark == "." and cells.str.contains(_DECIMAL).all():
+    if mark == "." and all(map(_DECIMAL.fullmatch, cells)):
         return pl.Float64()
     return None

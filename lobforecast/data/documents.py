@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from lobforecast.data.vocabulary import role
 from lobforecast.plugin import InputError
 
 Columns = dict[str, list[Any]]
+_NESTING = frozenset([dict, list])
 
 
 def read_json(text: bytes) -> Sheet:
@@ -108,8 +110,8 @@ def _rows(rows: list[list[Any]], names: list[str]) -> Columns:
 
 
 def _records(records: list[dict[str, Any]]) -> Columns:
-    flat = [_flattened(record) for record in records]
-    names = list(dict.fromkeys(name for record in flat for name in record))
+    flat = [record if _flat(record) else _flattened(record) for record in records]
+    names = list(dict.fromkeys(chain.from_iterable(flat)))
     limits.check_shape(len(flat), len(names))
     return {name: [record.get(name) for record in flat] for name in names}
 
@@ -129,7 +131,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _flat(node: dict[str, Any] | list[Any]) -> bool:
     values = node.values() if isinstance(node, dict) else node
-    return not any(isinstance(value, dict | list) for value in values)
+    return _NESTING.isdisjoint(map(type, values))
 
 
 def _is_label(name: str) -> bool:

@@ -160,7 +160,8 @@ def _parse(content: bytes, options: ReadOptions) -> Sheet:
     # Columns of digits look like noise in every encoding, so none is ruled out for that.
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
     decoded = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    text = None if decoded is None else decoded.output()
+    as_it_is = decoded is not None and decoded.encoding == "utf_8" and not decoded.bom
+    text = content if as_it_is else None if decoded is None else decoded.output()
     if text is None or text[:4096].count(b"\0") > 8 or "\x01" in text[:4096].decode("latin-1"):
         raise InputError(f"It is not text, nor any other known format. Save it as {_FORMATS}.")
     start = text[:4096].lstrip()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lobforecast.data.files import Place, places_in
 from lobforecast.plugin import InputError, Reader
-from lobforecast.registry import registry
+from lobforecast.registry import sources
 
 _DATA = re.compile(
     r"\.(csv|tsv|txt|dat|prn|xls[xmb]?|ods|parquet|pq|feather|arrow|jsonl?|ndjson|gz|zip|dbn|zst)$"
@@ -27,7 +27,7 @@ def locate(texts: Iterable[str]) -> list[Place]:
         if not inside:
             raise InputError(f"{path}: The archive holds no data file. Check what is in it.")
         places |= dict.fromkeys(inside)
-    readers = registry().all(Reader).values()
+    readers = sources().all(Reader).values()
     companions = {(p.folder, reader.companion(p.name)) for p in places for reader in readers}
     return [place for place in places if (place.folder, place.name) not in companions]
 

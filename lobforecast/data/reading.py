@@ -18,7 +18,7 @@ from lobforecast.data.series import Part, gather, split
 from lobforecast.data.shaping import Shaped
 from lobforecast.data.times import DATE_FORMATS
 from lobforecast.plugin import Dataset, InputError, Raw, Reader, ReadOptions, Table, unknown
-from lobforecast.registry import registry
+from lobforecast.registry import sources
 
 _DEFAULTS = ReadOptions()
 _MARKS = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
@@ -106,10 +106,10 @@ def _dataset(data: Any) -> type[Dataset] | None:
     if not isinstance(data, str) or (exists(data) and not Path(data).is_dir()):
         return None
     name = data.partition(":")[0]
-    known = name.lower() in registry().all(Dataset)
+    known = name.lower() in sources().all(Dataset)
     if known or (re.fullmatch(r"[\w-]{2,}", name) and "://" not in data and not exists(data)):
         try:
-            return registry().get(Dataset, name)
+            return sources().get(Dataset, name)
         except InputError as error:
             raise InputError(str(error) if known else f"There is no file {data}. {error}") from None
     return None
@@ -150,7 +150,7 @@ def _from_file(place: Place, options: ReadOptions) -> list[Part]:
     origin = Part(InputError(), _EXTENSIONS.sub("", place.name), str(place.folder.absolute()))
     try:
         file = DataFile(place, options)
-        claims = (reader for reader in registry().all(Reader).values() if reader.claims(file))
+        claims = (reader for reader in sources().all(Reader).values() if reader.claims(file))
         if reader := next(claims, None):
             rows = reader.read(file, options)
             raw = rows if isinstance(rows, Raw) else Raw(rows)

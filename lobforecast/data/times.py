@@ -17,6 +17,7 @@ DATE_FORMATS = (*ORDERS, "serial", "seconds")
 _NS = pl.Datetime("ns")
 _SECOND, _DAY = 10**9, 86_400 * 10**9
 _ISO = re.compile(r"(?:19|20)\d\d-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+_ISO_DATE = re.compile(r"(?:19|20)\d\d-\d\d-\d\d")
 _CLOCK = (
     r"(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,:](?<fraction>\d{1,9})\d*)?)?"
     r"\s*(?<half>[ap]m)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<ahead>\d\d?):?(?<extra>\d\d)?)?"
@@ -49,7 +50,9 @@ def read_times(column: pl.Series, date_format: str | None) -> Stamps | None:
     if column.dtype.is_numeric():
         return _from_numbers(column, date_format)
     text = column.cast(pl.String)
-    if (quick := iso_events(text.head(200))) is not None:
+    head = text.head(200)
+    quick = _iso_dates(head) if date_format in (None, "ymd") else None
+    if (quick := iso_events(head) if quick is None else quick) is not None:
         with suppress(pl.exceptions.PolarsError):
             return Stamps(text.to_frame().select(quick).to_series())
     cells = present(text)
@@ -134,17 +137,26 @@ def _as_text(column: pl.Series) -> pl.Series:
     return (column.cast(pl.Int64, strict=False) if whole else column).cast(pl.String)
 
 
+def _iso_dates(sample: pl.Series) -> pl.Expr | None:
+    """As `iso_events`, for dates alone."""
+    if not all(_ISO_DATE.fullmatch(cell or "") for cell in sample):
+        return None
+    # polars would take 24-01-02 as a date in the year 24.
+    whole = pl.when(pl.first().str.len_bytes() != 10).then(pl.lit("?")).otherwise(pl.first())
+    return whole.str.to_date("%Y-%m-%d", cache=False).alias(sample.name)
+
+
 def iso_events(sample: pl.Series) -> pl.Expr | None:
     """The quick way to read a column that begins like the sample, if that is ISO 8601 times.
 
     It fails on any other spelling. Daily bars with offsets are left out: they need the local date.
     """
-    cells = sample.filter(sample != "")
+    cells = [cell for cell in sample.to_list() if cell]
     shapes = {shape and shape.groups() for shape in map(_ISO.fullmatch, cells)}
     if len(shapes) != 1 or not (shape := shapes.pop()):
         return None
     between, offset = shape
-    if offset and cells.n_unique() < 4 * cells.str.head(10).n_unique():
+    if offset and len(set(cells)) < 4 * len({cell[:10] for cell in cells}):
         return None
     in_utc = offset in ("Z", "+00:00", "+0000")
     pattern = f"%Y-%m-%d{between}%H:%M:%S%.f" + (offset if in_utc else "%z" if offset else "")

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lobforecast.data import limits
+from lobforecast.data import limits, read
 from lobforecast.plugin import InputError
 
 TIDY = "date,close\n2024-02-14,1.5\n2024-02-15,2.5\n"
@@ -266,3 +266,19 @@ def test_limits_refuse_what_is_far_beyond_real_use(table, monkeypatch):
     for pack in (bytes, parquet):
         with pytest.raises(InputError, match="limit of 1 rows"):
             table(pack(TIDY.encode()))
+
+
+@pytest.mark.parametrize("word", ["null", "NA", "N/A", "#N/A", "."])
+@pytest.mark.parametrize("size", ["7", "7.5"])
+def test_a_null_word_far_below_plain_rows_is_missing(tmp_path, word, size):
+    rows = [f"{1_700_000_000 + row},10.25,10.5,{size}" for row in range(300)]
+    path = tmp_path / "book.csv"
+    path.write_text("\n".join(["time,bid,ask,bid_size", *rows, f"1700000300,10.25,10.5,{word}"]))
+    assert read(path).frame["bid_size"].to_list() == [float(size)] * 300 + [None]
+
+
+def test_a_short_year_far_below_iso_dates_is_not_in_the_first_century(tmp_path):
+    days = pl.date_range(date(2020, 1, 1), date(2020, 12, 31), eager=True)
+    path = tmp_path / "prices.csv"
+    path.write_text("\n".join(["date,close", *(f"{day},1.5" for day in days), "21-01-01,1.5"]))
+    assert read(path).frame["time"].to_list() == [*days, date(2021, 1, 1)]
