@@ -1,13 +1,20 @@
 """The `lobforecast` command. A subcommand parses its options, calls the Python API and prints."""
 
+import atexit
+import gc
 import sys
 import time
 
 STARTED = time.time()
 """`--time` counts from here, before any library loads."""
+_OBJECTS_A_COLLECTION = 50_000
 
 
 def main() -> None:
+    # Nearly all small objects come from imports, and last to the end. Looking for garbage among
+    # them, as they load and again at exit, would take a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     from lobforecast.cli.app import app
     from lobforecast.plugin import InputError
 

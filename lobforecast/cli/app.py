@@ -1,43 +1,38 @@
 """The list of subcommands."""
 
-from importlib.metadata import version
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from lobforecast.cli import browsing, comparing, models, plugins, studies
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+_INTERRUPTED = 130  # as a shell reports SIGINT
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        *(studies.tune, studies.backtest, comparing.compare, comparing.reproduce),
+        *(models.predict, models.stream, models.score, models.refit),
+        *(browsing.inspect, plugins.plugins, browsing.datasets, browsing.ui),
+    ],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
-app.command()(studies.tune)
-app.command()(studies.backtest)
-app.command()(comparing.compare)
-app.command()(comparing.reproduce)
-app.command()(models.predict)
-app.command()(models.stream)
-app.command()(models.score)
-app.command()(models.refit)
-app.command()(browsing.inspect)
-app.add_typer(plugins.app, name="plugins")
-app.command()(browsing.datasets)
-app.command()(browsing.ui)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(version("lobforecast"))
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+@click.version_option(package_name="lobforecast", message="%(version)s", help="Print the version.")
+def app() -> None:
     """Find a forecaster for prices, liquidity or an order book, and learn whether to believe it."""

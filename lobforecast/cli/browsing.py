@@ -3,23 +3,25 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 import lobforecast
 from lobforecast.cli import options as o
 from lobforecast.plugin import InputError, ReadOptions
 
 
-@o.with_options(ReadOptions)
-def inspect(
-    data: Annotated[list[str], Argument(metavar="FILE", help="A file, or a dataset's name.")],
-    as_json: o.Json = False,
-    as_csv: Annotated[bool, Option("--csv", help="Print the cleaned table.")] = False,
-    **reading: Any,
-) -> None:
-    """Show how a file is read."""
+@command()
+@argument("data", metavar="FILE...", nargs=-1, required=True)
+@o.as_json
+@option("--csv", "as_csv", is_flag=True, help="Print the cleaned table.")
+@o.fields_of(ReadOptions)
+def inspect(data: Sequence[str], as_json: bool, as_csv: bool, **reading: Any) -> None:
+    """Show how a file is read.
+
+    FILE may also be a folder, a glob or a dataset's name.
+    """
     if as_json and as_csv:
         raise InputError("Give --json or --csv, not both.")
     table = lobforecast.read(o.source(None, data), **o.given(reading))
@@ -38,7 +40,9 @@ def inspect(
         print(f"Note: {note}", file=sys.stderr if as_csv else sys.stdout)
 
 
-def datasets(as_json: o.Json = False) -> None:
+@command()
+@o.as_json
+def datasets(as_json: bool) -> None:
     """List the named datasets."""
     entries = lobforecast.datasets()
     if as_json:
@@ -46,11 +50,11 @@ def datasets(as_json: o.Json = False) -> None:
     print_table(["dataset", "summary"], [(entry["usage"], about(entry)) for entry in entries])
 
 
-def ui(
-    tracking_uri: o.TrackingUri = None,
-    port: Annotated[int, Option(help="The port, on 127.0.0.1.")] = 5000,
-    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
-) -> None:
+@command()
+@o.tracking_uri
+@option("--port", metavar="N", default=5000, help="The port, on 127.0.0.1.")
+@option("--browser/--no-browser", default=True, help="Open it in a browser.")
+def ui(tracking_uri: str | None, port: int, browser: bool) -> None:
     """Open the MLflow UI on loopback."""
     lobforecast.ui(tracking_uri, port, browser)
 

@@ -3,11 +3,11 @@
 import json
 import signal
 import sys
-from enum import StrEnum
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import Choice, argument, command, option
 
 import lobforecast
 from lobforecast.cli import options as o
@@ -17,32 +17,22 @@ from lobforecast.plugin import ReadOptions
 if TYPE_CHECKING:
     from lobforecast.api.live import LiveModel
 
-Model = Annotated[
-    Path, Argument(metavar="MODEL_DIR", help="A study's model/ folder, or the study.")
-]
-Plugins = Annotated[
-    list[Path] | None,
-    Option("--plugin", metavar="FILE", help="A Python file that the model's plugins are in."),
-]
+_model = argument("model", type=Path, metavar="MODEL_DIR")
+_MODEL_DIR = "MODEL_DIR is a study's model/ folder, or the study."
 
 
-class Format(StrEnum):
-    csv = "csv"
-    json = "json"
-
-
-@o.with_options(TaskOptions, ReadOptions, only=("level", "related"))
-def predict(
-    model: Model,
-    dataset: o.Dataset = None,
-    data: o.Data = None,
-    plugin: Plugins = None,
-    **options: Any,
-) -> None:
+@command(epilog=_MODEL_DIR)
+@_model
+@o.dataset
+@o.data
+@o.plugin
+@o.fields_of(TaskOptions, only=("level", "related"))
+@o.fields_of(ReadOptions)
+def predict(model: Path, dataset: str | None, data: Sequence[str], **options: Any) -> None:
     """Print the forecast after the model's last row, or one for each new row, as CSV."""
     from lobforecast.data.writing import as_csv
 
-    options = o.given(options | {"plugin": plugin})
+    options = o.given(options)
     live = _load(model, options)
     sys.stdout.write(
         as_csv(live.predict(o.source(dataset, data) if dataset or data else None, **options))
@@ -50,70 +40,78 @@ def predict(
     _report_skipped(live)
 
 
-@o.with_options(TaskOptions, only=("level", "related"))
+@command(epilog=_MODEL_DIR)
+@_model
+@option(
+    "--format",
+    "output",
+    type=Choice(["csv", "json"]),
+    help="The output's format. Default: the input's.",
+)
+@option(
+    "--checkpoint",
+    type=Path,
+    metavar="DIR",
+    help="Save the model here now and then, and at the end.",
+)
+@option("--checkpoint-seconds", metavar="S", default=60.0, help="Seconds between checkpoints.")
+@o.plugin
+@o.fields_of(TaskOptions, only=("level", "related"))
 def stream(
-    model: Model,
-    output: Annotated[
-        Format | None, Option("--format", help="The output's format. Default: the input's.")
-    ] = None,
-    checkpoint: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Save the model here now and then, and at the end."),
-    ] = None,
-    checkpoint_seconds: Annotated[
-        float, Option(metavar="S", help="Seconds between checkpoints.")
-    ] = 60.0,
-    plugin: Plugins = None,
+    model: Path,
+    output: str | None,
+    checkpoint: Path | None,
+    checkpoint_seconds: float,
     **options: Any,
 ) -> None:
     """Forecast after each line of CSV or JSON on standard input."""
-    live = _load(model, o.given(options | {"plugin": plugin}))
+    live = _load(model, o.given(options))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lobforecast.stream(
         live,
         sys.stdin.buffer,
         sys.stdout,
-        as_json=None if output is None else output is Format.json,
+        as_json=None if output is None else output == "json",
         checkpoint=checkpoint,
         checkpoint_seconds=checkpoint_seconds,
     )
     _report_skipped(live)
 
 
-@o.with_options(TaskOptions, ReadOptions, only=("related", "fee", "latency"))
+@command(epilog=_MODEL_DIR)
+@_model
+@o.dataset
+@o.data
+@o.as_json
+@o.plugin
+@o.fields_of(TaskOptions, only=("related", "fee", "latency"))
+@o.fields_of(ReadOptions)
 def score(
-    model: Model,
-    dataset: o.Dataset = None,
-    data: o.Data = None,
-    as_json: o.Json = False,
-    plugin: Plugins = None,
-    **options: Any,
+    model: Path, dataset: str | None, data: Sequence[str], as_json: bool, **options: Any
 ) -> None:
     """Check a saved model on new rows, against what its study promised."""
     from rich.console import Console
 
     from lobforecast.report.terminal import show_score
 
-    found = lobforecast.score(model, o.source(dataset, data), plugin=plugin, **o.given(options))
+    found = lobforecast.score(model, o.source(dataset, data), **o.given(options))
     if as_json:
         return print(json.dumps(found, indent=2))
     _notes(found["notes"])
     show_score(found, Console(highlight=False))
 
 
-@o.with_options(TaskOptions, ReadOptions, only=("related",))
-def refit(
-    model: Model,
-    dataset: o.Dataset = None,
-    data: o.Data = None,
-    out: o.Out = None,
-    plugin: Plugins = None,
-    **options: Any,
-) -> None:
+@command(epilog=_MODEL_DIR)
+@_model
+@o.dataset
+@o.data
+@o.out
+@o.plugin
+@o.fields_of(TaskOptions, only=("related",))
+@o.fields_of(ReadOptions)
+def refit(model: Path, dataset: str | None, data: Sequence[str], **options: Any) -> None:
     """Retrain a saved model on newer data, without a search, into a new folder."""
-    path = lobforecast.refit(
-        model, o.source(dataset, data), out=out, plugin=plugin, **o.given(options)
-    )
+    path = lobforecast.refit(model, o.source(dataset, data), **o.given(options))
     print(f"The refitted model is in {path}")
 
 

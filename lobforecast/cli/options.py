@@ -1,90 +1,80 @@
 """Options that several subcommands share."""
 
-import inspect
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import Field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+from click import option
 
 from lobforecast.plugin import InputError
 
 Command = Callable[..., None]
 
-Data = Annotated[
-    list[str] | None,
-    Option(metavar="PATH", help="A file, folder or glob; repeat it for several."),
-]
-Dataset = Annotated[
-    str | None, Option(metavar="NAME", help="A named dataset; see lobforecast datasets.")
-]
-Features = Annotated[str | None, Option(metavar="NAMES", help="Comma-separated features.")]
-Metric = Annotated[str, Option(help="What to minimise: rmse, mae, mape or rrmse.")]
-Seed = Annotated[int, Option(help="With --trials and --jobs 1, a run repeats exactly.")]
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="The study's folder. Default: a new one under runs/.")
-]
-TrackingUri = Annotated[
-    str | None,
-    Option(metavar="URI", help="MLflow's store. Default: MLFLOW_TRACKING_URI, or SQLite in runs/."),
-]
-Quiet = Annotated[bool, Option("--quiet", help="Show no progress and no notes.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+data = option(
+    "--data", metavar="PATH", multiple=True, help="A file, folder or glob; repeat it for several."
+)
+dataset = option("--dataset", metavar="NAME", help="A named dataset; see lobforecast datasets.")
+features = option("--features", metavar="NAMES", help="Comma-separated features.")
+metric = option(
+    "--metric", metavar="NAME", default="rmse", help="What to minimise: rmse, mae, mape or rrmse."
+)
+cluster = option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+seed = option(
+    "--seed", metavar="N", default=0, help="With --trials and --jobs 1, a run repeats exactly."
+)
+plugin = option(
+    "--plugin",
+    metavar="FILE.py",
+    multiple=True,
+    help="Use the plugins in this file too; repeat it for several.",
+)
+out = option(
+    "--out", type=Path, metavar="DIR", help="The results' folder. Default: a new one under runs/."
+)
+tracking_uri = option(
+    "--tracking-uri",
+    metavar="URI",
+    help="MLflow's store. Default: MLFLOW_TRACKING_URI, or SQLite in runs/.",
+)
+quiet = option("--quiet", is_flag=True, help="Show no progress and no notes.")
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def source(dataset: str | None, data: list[str] | None) -> str | list[str]:
+def source(dataset: str | None, data: Sequence[str]) -> str | list[str]:
     if bool(dataset) == bool(data):
         raise InputError("Give either --dataset NAME or --data PATH. Try: --dataset sp500")
     if data:
-        return data[0] if len(data) == 1 else data
-    from lobforecast.plugin import Dataset as NamedDataset
+        return data[0] if len(data) == 1 else list(data)
+    from lobforecast.plugin import Dataset
     from lobforecast.registry import registry
 
     name, colon, argument = str(dataset).partition(":")
-    return registry().get(NamedDataset, name).name + colon + argument
+    return registry().get(Dataset, name).name + colon + argument
 
 
-def with_options(*groups: Any, only: Container[str] | None = None) -> Callable[[Command], Command]:
-    """Give a command that takes `**options` an option for each field of these dataclasses.
-
-    `only` narrows the first group.
-    """
+def fields_of(group: Any, only: Container[str] | None = None) -> Callable[[Command], Command]:
+    """Give a command an option for each field of this dataclass, or `only` for some."""
 
     def extend(command: Command) -> Command:
-        signature = inspect.signature(command)
-        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        parameters += [
-            _parameter(field)
-            for group in groups
-            for field in fields(group)
-            if not field.metadata.get("internal")
-            and (only is None or group is not groups[0] or field.name in only)
-        ]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        for field in reversed(fields(group)):
+            if not field.metadata["internal"] and (only is None or field.name in only):
+                command = _option(field)(command)
         return command
 
     return extend
 
 
-def _parameter(field: Field[Any]) -> inspect.Parameter:
+def _option(field: Field[Any]) -> Callable[[Command], Command]:
     about = field.metadata
-    flag = about.get("flag", f"--{field.name.replace('_', '-')}")
-    kind = about.get("type", list[str] if field.default == () else field.type)
-    option = Option(flag, help=about["help"], metavar=about.get("metavar"))
-    return inspect.Parameter(
-        field.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=False if kind is bool else None,
-        annotation=Annotated[kind if kind is bool else kind | None, option],
-    )
+    names = about["flag"] or f"--{field.name.replace('_', '-')}", field.name
+    if field.default is False:
+        return option(*names, is_flag=True, help=about["help"])
+    several = about["type"] is list
+    kind = str if several else about["type"]
+    return option(*names, type=kind, multiple=several, metavar=about["metavar"], help=about["help"])
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user set."""
-    return {
-        k: tuple(v) if isinstance(v, list) else v
-        for k, v in options.items()
-        if v is not None and v is not False
-    }
+    """Those that are set. The Python API has the defaults of the others."""
+    return {k: v for k, v in options.items() if v is not False and v not in (None, ())}

@@ -2,25 +2,20 @@
 
 import json
 import sys
-from typing import Annotated
+from collections.abc import Sequence
 
-from typer import Argument, Context, Exit, Option, Typer
+from click import Context, argument, group, pass_context
 
 import lobforecast
 from lobforecast.cli import options as o
 from lobforecast.cli.browsing import about, print_table
 
-app = Typer(rich_markup_mode=None)
 
-
-@app.callback(invoke_without_command=True)
-def plugins(
-    context: Context,
-    as_json: o.Json = False,
-    plugin: Annotated[
-        list[str] | None, Option(metavar="FILE", help="Include the plugins of a Python file.")
-    ] = None,
-) -> None:
+@group(invoke_without_command=True)
+@o.as_json
+@o.plugin
+@pass_context
+def plugins(context: Context, as_json: bool, plugin: Sequence[str]) -> None:
     """List the installed plugins, start a new one, or check one."""
     from lobforecast.registry import load_files, registry
 
@@ -39,9 +34,13 @@ def plugins(
         print(f"Note: {note}", file=sys.stderr)
 
 
-@app.command()
-def new(name: Annotated[str, Argument(help="The package's name, as in my-ideas.")]) -> None:
-    """Write a working plugin package into ./NAME."""
+@plugins.command()
+@argument("name")
+def new(name: str) -> None:
+    """Write a working plugin package into ./NAME.
+
+    NAME is the package's name, as in my-ideas.
+    """
     from lobforecast.authoring.scaffold import write_package
 
     folder = write_package(name)
@@ -53,15 +52,17 @@ def new(name: Annotated[str, Argument(help="The package's name, as in my-ideas."
     )
 
 
-@app.command()
-def check(
-    name: Annotated[str, Argument(help="A plugin, an installed distribution, or a Python file.")],
-) -> None:
-    """Check plugins for leaks and other faults. Exits 1 if it finds any."""
+@plugins.command()
+@argument("name")
+def check(name: str) -> None:
+    """Check plugins for leaks and other faults. Exits 1 if it finds any.
+
+    NAME is a plugin, an installed distribution, or a Python file.
+    """
     from lobforecast import testing
 
     failed = False
     for plugin in testing.plugins_of(name):
         print(report := testing.check(plugin), flush=True)
         failed |= bool(report.failures)
-    raise Exit(int(failed))
+    sys.exit(int(failed))

@@ -1,8 +1,9 @@
 """`tune` and `backtest`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+from click import command, option
 
 import lobforecast
 from lobforecast.cli import STARTED
@@ -13,114 +14,70 @@ from lobforecast.plugin import InputError, ReadOptions
 if TYPE_CHECKING:
     from lobforecast.api.result import Studies, Study
 
-_Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
-]
-_Plugin = Annotated[
-    list[str] | None,
-    Option(metavar="FILE.py", help="Use the plugins in this file too; repeat it for several."),
-]
 
-
-@o.with_options(TaskOptions, ReadOptions)
-def tune(
-    dataset: o.Dataset = None,
-    data: o.Data = None,
-    time: Annotated[
-        float | None, Option(metavar="S", help="Seconds for the whole command. Default: 60.")
-    ] = None,
-    trials: Annotated[
-        int | None, Option(metavar="N", help="A trial count; given alone, there is no time limit.")
-    ] = None,
-    models: Annotated[str | None, Option(metavar="NAMES", help="Comma-separated models.")] = None,
-    features: o.Features = None,
-    selectors: Annotated[
-        str | None, Option(metavar="NAMES", help="Comma-separated selectors.")
-    ] = None,
-    metric: o.Metric = "rmse",
-    jobs: Annotated[int | None, Option(metavar="N", help="Workers. Default: all cores.")] = None,
-    cluster: _Cluster = None,
-    trial_timeout: Annotated[
-        float | None, Option(metavar="S", help="Kill a trial whose fold runs longer than this.")
-    ] = None,
-    trial_memory: Annotated[
-        float | None, Option(metavar="GB", help="Kill a trial whose process grows beyond this.")
-    ] = None,
-    seed: o.Seed = 0,
-    plugin: _Plugin = None,
-    out: o.Out = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Continue the study in --out, up to --trials in all.")
-    ] = False,
-    tracking_uri: o.TrackingUri = None,
-    quiet: o.Quiet = False,
-    **options: Any,
-) -> None:
+@command()
+@o.dataset
+@o.data
+@option("--time", type=float, metavar="S", help="Seconds for the whole command. Default: 60.")
+@option(
+    "--trials", type=int, metavar="N", help="A trial count; given alone, there is no time limit."
+)
+@option("--models", metavar="NAMES", help="Comma-separated models.")
+@o.features
+@option("--selectors", metavar="NAMES", help="Comma-separated selectors.")
+@o.metric
+@option("--jobs", type=int, metavar="N", help="Workers. Default: all cores.")
+@o.cluster
+@option(
+    "--trial-timeout",
+    type=float,
+    metavar="S",
+    help="Kill a trial whose fold runs longer than this.",
+)
+@option(
+    "--trial-memory", type=float, metavar="GB", help="Kill a trial whose process grows beyond this."
+)
+@o.seed
+@o.plugin
+@o.out
+@option("--resume", is_flag=True, help="Continue the study in --out, up to --trials in all.")
+@o.tracking_uri
+@o.quiet
+@o.fields_of(TaskOptions)
+@o.fields_of(ReadOptions)
+def tune(dataset: str | None, data: Sequence[str], **options: Any) -> None:
     """Search for the best forecaster, and judge it against a baseline."""
-    result = lobforecast.tune(
-        o.source(dataset, data),
-        time=time,
-        trials=trials,
-        models=models,
-        features=features,
-        selectors=selectors,
-        metric=metric,
-        jobs=jobs,
-        cluster=cluster,
-        trial_timeout=trial_timeout,
-        trial_memory=trial_memory,
-        resume=resume,
-        seed=seed,
-        plugin=plugin or (),
-        out=out,
-        tracking_uri=tracking_uri,
-        quiet=quiet,
-        started=STARTED,
-        **o.given(options),
-    )
-    _show(result)
+    _show(lobforecast.tune(o.source(dataset, data), started=STARTED, **o.given(options)))
 
 
-@o.with_options(TaskOptions, ReadOptions)
+@command()
+@option("--model", metavar="NAME", required=True, help="The model; see lobforecast plugins.")
+@o.dataset
+@o.data
+@option(
+    "--set",
+    "settings",
+    metavar="K=V",
+    multiple=True,
+    help="A parameter, as in alpha=0.6 or lags.count=10.",
+)
+@o.features
+@option("--selector", "--selectors", metavar="NAME", help="The selector.")
+@o.metric
+@o.cluster
+@o.seed
+@o.plugin
+@o.out
+@o.tracking_uri
+@o.quiet
+@o.fields_of(TaskOptions)
+@o.fields_of(ReadOptions)
 def backtest(
-    model: Annotated[str, Option(help="The model; see lobforecast plugins.")],
-    dataset: o.Dataset = None,
-    data: o.Data = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="K=V", help="A parameter, as in alpha=0.6 or lags.count=10."),
-    ] = None,
-    features: o.Features = None,
-    selector: Annotated[
-        str | None, Option("--selector", "--selectors", metavar="NAME", help="The selector.")
-    ] = None,
-    metric: o.Metric = "rmse",
-    cluster: _Cluster = None,
-    seed: o.Seed = 0,
-    plugin: _Plugin = None,
-    out: o.Out = None,
-    tracking_uri: o.TrackingUri = None,
-    quiet: o.Quiet = False,
-    **options: Any,
+    dataset: str | None, data: Sequence[str], settings: Sequence[str], **options: Any
 ) -> None:
     """Run one fixed pipeline, with the same outputs as tune."""
-    result = lobforecast.backtest(
-        o.source(dataset, data),
-        model,
-        dict(map(_pair, settings or ())),
-        features=features,
-        selector=selector,
-        metric=metric,
-        cluster=cluster,
-        seed=seed,
-        plugin=plugin or (),
-        out=out,
-        tracking_uri=tracking_uri,
-        quiet=quiet,
-        started=STARTED,
-        **o.given(options),
-    )
-    _show(result)
+    source, params = o.source(dataset, data), dict(map(_pair, settings))
+    _show(lobforecast.backtest(source, params=params, started=STARTED, **o.given(options)))
 
 
 def _pair(setting: str) -> tuple[str, str]:

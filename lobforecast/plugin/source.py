@@ -4,12 +4,13 @@ They only produce a frame. The framework names, types, cleans and checks its col
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from lobforecast.plugin.base import Plugin
 from lobforecast.plugin.context import Kind
+from lobforecast.plugin.option import option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,33 +18,39 @@ if TYPE_CHECKING:
 PRICES = ("open", "high", "low", "close", "adj_close", "bid", "ask")
 
 
-def _option(text: str, default: Any = None, **metadata: bool) -> Any:
-    return field(default=default, metadata={"help": text, **metadata})
-
-
 @dataclass(frozen=True)
 class ReadOptions:
     """What a user may say about their data. Most files need none of it."""
 
-    time_column: str | None = _option("The column of dates or times; DATE,TIME joins two.")
-    value_column: str | None = _option("The column to read as the price (close).")
-    columns: tuple[str, ...] = _option("Name columns by hand, as in bid=Geld,ask=Brief.", ())
-    id_column: str | None = _option("The column that tells series apart; none for one series.")
-    series: str | None = _option("Of several series, read only this one.")
-    date_format: str | None = _option("dmy, mdy, ymd, or a pattern such as %d/%m/%Y.")
-    decimal: str | None = _option("The decimal mark: point or comma.")
-    adjusted: bool = _option("Use prices adjusted for splits and dividends.", False)
-    start: str | None = _option("The first date or time to keep, as in 2020-01-02.")
-    end: str | None = _option("The last date or time to keep.")
-    every: str | None = _option("Make one row of each period, as in month, year or 1min.")
-    average: bool = _option("With --every, take a series' mean, not its last value.", False)
-    sheet: str | None = _option("A workbook's sheet, by name or by number from 1.")
-    extended_hours: bool = _option("Keep Lean's rows outside 09:30 to 16:00.", False)
-    target: str | None = _option(
+    time_column: str | None = option(
+        "The column of dates or times; DATE,TIME joins two.", str, "HEADER"
+    )
+    value_column: str | None = option("The column to read as the price (close).", str, "HEADER")
+    columns: tuple[str, ...] = option(
+        "Name columns by hand, as in bid=Geld,ask=Brief.", list, "NAMES", ()
+    )
+    id_column: str | None = option(
+        "The column that tells series apart; none for one series.", str, "HEADER"
+    )
+    series: str | None = option("Of several series, read only this one.", str, "NAME")
+    date_format: str | None = option("dmy, mdy, ymd, or a pattern such as %d/%m/%Y.", str, "FORMAT")
+    decimal: str | None = option("The decimal mark: point or comma.", str, "MARK")
+    adjusted: bool = option("Use prices adjusted for splits and dividends.", default=False)
+    start: str | None = option("The first date or time to keep, as in 2020-01-02.", str, "DATE")
+    end: str | None = option("The last date or time to keep.", str, "DATE")
+    every: str | None = option(
+        "Make one row of each period, as in month, year or 1min.", str, "PERIOD"
+    )
+    average: bool = option("With --every, take a series' mean, not its last value.", default=False)
+    sheet: str | None = option("A workbook's sheet, by name or by number from 1.", str, "SHEET")
+    extended_hours: bool = option("Keep Lean's rows outside 09:30 to 16:00.", default=False)
+    target: str | None = option(
         "The column to forecast. It stands in for the price where a table has none.", internal=True
     )
-    open_end: bool = _option(
-        "Keep a last row that has no price yet, for a nowcast to answer.", False, internal=True
+    open_end: bool = option(
+        "Keep a last row that has no price yet, for a nowcast to answer.",
+        default=False,
+        internal=True,
     )
 
 

@@ -15,9 +15,7 @@ from lobforecast.registry import registry
 
 _NOT_REPEATED = ("out", "resume", "quiet", "started")
 _OPTIONS = (*fields(TaskOptions), *fields(ReadOptions))
-_FLAGS = {"params": "--set"} | {
-    f.name: f.metadata["flag"] for f in _OPTIONS if "flag" in f.metadata
-}
+_FLAGS = {"params": "--set"} | {f.name: f.metadata["flag"] for f in _OPTIONS if f.metadata["flag"]}
 _ONE_FLAG_EACH = ("data", "related", "plugin", "params", "columns")
 _ADDRESSES = ("tracking_uri", "cluster")
 

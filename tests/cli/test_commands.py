@@ -7,17 +7,13 @@ import pytest
 from markets import walk
 
 from lobforecast.cli import main
+from lobforecast.plugin import Dataset, Model, Reader
+from lobforecast.registry import registry, sources
 
 HEAVY = {
-    "lightgbm",
-    "mlflow",
-    "numba",
-    "optuna",
-    "pandas",
-    "scipy",
-    "sklearn",
-    "statsmodels",
-    "torch",
+    *("arch", "distributed", "jinja2", "lightgbm", "matplotlib", "mlflow", "numba", "optuna"),
+    *("pandas", "plotly", "prophet", "pyarrow", "pydantic", "scipy", "sklearn", "sqlalchemy"),
+    *("statsmodels", "torch", "xgboost", "yfinance"),
 }
 
 
@@ -112,12 +108,32 @@ def test_a_mistake_gets_one_message_and_exit_2(run, prices, arguments, message):
     assert message in err and len(err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["plugins"], ["inspect", "{}"]])
-def test_light_commands_import_no_heavy_library(prices, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "needed", "needless"),
+    [
+        ("--help", "click", {"polars", "rich", "lobforecast_sources"}),
+        ("plugins", "lobforecast_online", {"polars"}),
+        ("inspect {}", "lobforecast_sources", {"rich", "lobforecast_online"}),
+        ("inspect simulated-book", "lobforecast_sources", {"rich", "lobforecast_online"}),
+    ],
+)
+def test_light_commands_import_no_heavy_library(prices, arguments, needed, needless):
     command = [sys.executable, "-X", "importtime", "-m", "lobforecast"]
-    command += [word.format(prices) for word in arguments]
+    command += [word.format(prices) for word in arguments.split()]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert not HEAVY & {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert needed in loaded and not loaded & (HEAVY | needless)
+
+
+def test_a_command_that_loads_no_models_still_knows_every_reader_and_dataset():
+    registry.cache_clear()
+    light = sources()
+    assert not light.all(Model)
+    assert [light.all(Reader), light.all(Dataset)] == [
+        registry().all(Reader),
+        registry().all(Dataset),
+    ]
+    assert sources() is registry()
 
 
 def test_a_script_needs_no_main_guard_and_may_define_its_own_model(tmp_path, prices):
