@@ -1,12 +1,10 @@
 """Runs the matches of a suite that have no result yet, side by side where there are cores."""
 
-import queue
 import subprocess
 import sys
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contest.contestants import Contestant, tune
@@ -25,7 +23,6 @@ class Referee:
     results: Results
     data: Path
     peers: Path
-    interrupted: threading.Event = field(default_factory=threading.Event)
 
     def hold(self, matches: list[Match]) -> None:
         groups = lanes(self.suite.cores)
@@ -38,23 +35,18 @@ class Referee:
             install_peers(self.peers)
         if "ours" in sides:
             self._warm_up(groups[0])
-        free: queue.SimpleQueue[tuple[int, ...]] = queue.SimpleQueue()
-        for group in groups:
-            free.put(group)
-
-        def take_turn(match: Match) -> None:
-            cores = free.get()
-            try:
-                self._keep(*match, self._play(*match, cores))
-            finally:
-                free.put(cores)
-
+        # Only this thread starts matches and keeps results. Ctrl-C reaches it first, so a
+        # contestant that was cut short is never scored.
+        waiting, running = matches[::-1], {}
         with ThreadPoolExecutor(len(groups)) as pool:
-            try:
-                list(pool.map(take_turn, matches))
-            except KeyboardInterrupt:
-                self.interrupted.set()
-                raise
+            while waiting or running:
+                while waiting and groups:
+                    match, cores = waiting.pop(), groups.pop()
+                    running[pool.submit(self._play, *match, cores)] = match, cores
+                finished = next(as_completed(running))
+                match, cores = running.pop(finished)
+                self._keep(*match, finished.result())
+                groups.append(cores)
 
     def _warm_up(self, cores: tuple[int, ...]) -> None:
         print(f"{self.suite.name}: filling numba's cache", file=sys.stderr)
@@ -73,8 +65,6 @@ class Referee:
         return replace(result, seconds=answer.seconds, picked=answer.picked, trained=answer.trained)
 
     def _keep(self, contest: Contest, contestant: Contestant, result: Result) -> None:
-        if self.interrupted.is_set():  # the contestant was cut short too
-            return
         result = replace(result, hardware=hardware(), version=contestant.version)
         self.results.put(contest.name, contestant.name, result)
         outcome = result.failure or (

@@ -98,8 +98,8 @@ def _daily(target: str) -> Suite:
         name=f"{target}s",
         method=f"RMSE over no-change RMSE for the next day's {target}, from 2020 on, in 60 s. The "
         "peers read the target's history alone: each is fitted once, and forecasts each day from "
-        "the true past. AutoGluon has 20 validation windows. HAR is least squares on the means "
-        "of 1, 5 and 22 days.",
+        "the true past. AutoGluon is given Naive, AutoETS, its two tabular models and Chronos-2, "
+        "with 20 validation windows. HAR is least squares on the means of 1, 5 and 22 days.",
         cores=1,
         contests=contests,
         contestants=[OURS, AUTOGLUON, AUTOARIMA, HAR],

@@ -48,11 +48,11 @@ def section(suite: Suite, results: Results) -> str:
     found = [result for column in columns.values() for result in column if result]
     if not found:
         return f"## {suite.name}\n\nNot run.\n"
-    machines = "; ".join(sorted({result.hardware for result in found}))
-    versions = ", ".join(sorted({result.version for result in found} - {""}))
+    versions = {result.version for result in found} - {""}
+    setting = "; ".join([*sorted({result.hardware for result in found}), *sorted(versions)])
     method = (
         f"{suite.method} The last 20% of the rows are held out. Each contestant is pinned to "
-        f"{suite.cores} core{'s' * (suite.cores > 1)} ({machines}; {versions}). lobforecast's "
+        f"{suite.cores} core{'s' * (suite.cores > 1)} ({setting}). lobforecast's "
         "limit covers its whole command, after an untimed study has filled numba's cache. A "
         "peer's covers its fit alone, and its wall time adds imports and forecasts."
     )

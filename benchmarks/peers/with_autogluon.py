@@ -32,7 +32,7 @@ def forecast(series, split, seconds, cores):
         time_limit=seconds,
         hyperparameters=models,
         num_val_windows=WINDOWS,
-        refit_every_n_windows=None,  # twenty fits of each model would not end in time
+        refit_every_n_windows=None,  # else each fit gets a twentieth of its time
     )
     ends = list(range(split, len(series) + 1))
     forecasts = predictor.predict(histories(series, ends))["mean"].droplevel("timestamp")
