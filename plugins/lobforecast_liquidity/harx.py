@@ -18,6 +18,7 @@ from lobforecast.plugin import (
     ratio,
 )
 from lobforecast_liquidity.levels import FLOOR, Trends, log_ratio
+from lobforecast_liquidity.pooled import PooledRange
 from lobforecast_liquidity.targets import HighLow
 from lobforecast_liquidity.trailing import price
 
@@ -26,6 +27,8 @@ _LEVEL = np.array([0, 0.9, 0.1])  # the long mean keeps the level off 0 through 
 # Next-row elasticities to the last value, the short mean, the long mean and the size of the trend.
 # A few hundred noisy rows estimate them worse than these round figures do.
 _PRIOR = np.array([0, 0.2, 0.15, 0.1])
+# The pooled network leaves less to learn about the next row, so the penalties are multiplied.
+_POOLED_PENALTY = 5
 _WILD = 6.0  # levels, beyond which a label is clipped
 _WARM_UP = 5
 
@@ -50,6 +53,8 @@ class HarX(Model):
     emphasis: float = param(
         1.0, "A row weighs as its level to this power.", search=Range(0.0, 2.0), ge=0, le=2
     )
+    pooled: bool = param(True, "For daily ranges, start from a network fitted on many markets.")
+    network: PooledRange | None = None
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
@@ -58,7 +63,8 @@ class HarX(Model):
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
         own = {"features": "har-terms,activity"} if "close" in problem.columns else {}
-        return [own, {}, own | {"alpha": 1_000.0, "emphasis": 2.0}]
+        alone = [own | {"pooled": False}] if PooledRange.covers(problem) else []
+        return [own, {}, own | {"alpha": 1_000.0, "emphasis": 2.0}, *alone]
 
     def fit(self, history: Batch, context: Context) -> Vector:
         if (history.y < 0).any():
@@ -68,6 +74,8 @@ class HarX(Model):
             )
         self.follows_price = context.problem.target == HighLow.name
         self.means, self.prices, self.trends = Ewma(*_HALF_LIVES), Ewma(*_HALF_LIVES), Trends()
+        if self.pooled and PooledRange.covers(context.problem):
+            self.network = PooledRange()
         level, terms = self._terms(history)
         multiples = ratio(history.rows.future(context.steps), level[:, None]).clip(0, _WILD)
         multiples[: min(_WARM_UP, len(history) // 4)] = np.nan
@@ -87,6 +95,9 @@ class HarX(Model):
             drift = ratio(now[:, None], self.prices.update(now))
             means = means * np.nan_to_num(drift, nan=1).clip(0.5, 2)
         level = means @ _LEVEL
+        if self.network:
+            expected = self.network.update(batch.rows)
+            level = np.where(np.isnan(expected), level, np.minimum(expected, _WILD * level))
         har = log_ratio(np.column_stack([batch.y, means[:, [0, 2]]]), level[:, None])
         trend = np.abs(self.trends.update(batch.rows)[:, 2:]).sum(axis=1)
         return level, np.nan_to_num(np.column_stack([np.ones(len(batch)), har, trend, batch.x]))
@@ -98,16 +109,25 @@ class HarX(Model):
         x, y = terms[known, 1:], multiples[known] + FLOOR
         weights = weights[known] / weights[known].mean()
         centred, own = x - weights @ x / len(x), len(_PRIOR)
-        slopes = np.r_[_PRIOR, np.zeros(x.shape[1] - own)]
+        slopes = np.zeros(x.shape[1])
+        slopes[:own] = _reversion(step) if self.network else _PRIOR
         # The prior is about the next row, so it counts for less at each further step.
         penalty = np.full(x.shape[1], self.alpha)
         penalty[:own] = self.prior / step * (centred[:, :own].var(axis=0) + 1e-6)
+        penalty *= _POOLED_PENALTY if self.network else 1
         weighted = centred.T * weights
         gram = weighted @ centred + np.diag(penalty)
         slopes += np.linalg.solve(gram, weighted @ (np.log(y) - centred @ slopes))
         # The intercept matches the mean multiple; least squares on logs would give its median.
-        return np.r_[np.log(weights @ y / (weights @ np.exp(x @ slopes))), slopes]
+        trusted = self.prior if self.network else 0  # rows that vouch for a mean multiple of 1
+        mean = np.average([weights @ y / len(y), 1 + FLOOR], weights=[len(y), trusted])
+        return np.r_[np.log(mean / np.average(np.exp(x @ slopes), weights=weights)), slopes]
 
     def _levels(self, level: Vector, terms: Matrix) -> Matrix:
         logs = np.minimum(terms @ self.coefficients, np.log(_WILD + FLOOR))
         return level[:, None] * np.maximum(0, np.exp(logs) - FLOOR)
+
+
+def _reversion(step: int) -> Vector:
+    """`_PRIOR` for the network's level, which is right for the next row and then fades."""
+    return np.array([0, 0, 0.1 * np.log(min(step, 20)), 0])
