@@ -16,7 +16,7 @@ from rich.console import Console
 from lobforecast.api.result import Study
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import InputError, ReadOptions
-from lobforecast.report import page
+from lobforecast.report import importance, page
 from lobforecast.report.progress import progress, show_notes
 from lobforecast.search.budget import Budget
 from lobforecast.search.interrupt import Halted
@@ -123,6 +123,7 @@ class _Session:
         journal, ledger, budget = self.journal, self.plan.ledger, self.budget
         listed = TrialsFile(self.path, ledger.trials)
         ledger.listeners += [partial(journal.add_trial, ledger), listed.add, tracker.add_trial]
+        ledger.listeners.append(importance.preparer())
         with progress(ledger, budget, self.sitting.console):
             outcome = self.plan.run(replace(budget, backlog=tracker.backlog), page.prepare)
             interrupted = budget.interrupted()

@@ -3,7 +3,7 @@
 import math
 import time as clock
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from inspect import signature
@@ -29,7 +29,7 @@ from lobforecast.search.study import run_fixed, run_search
 from lobforecast.search.workers import InlinePool, Pool, cores, local_pool
 from lobforecast.store.identity import identity
 from lobforecast.store.repeat import repeat
-from lobforecast.store.tracking import resolve_uri
+from lobforecast.store.tracking import resolve_uri, start_recorder
 
 _DEFAULT_SECONDS = 60.0
 _MOST_JOBS = 512
@@ -70,8 +70,6 @@ def tune(
     budget = _budget(started or clock.time(), time, trials, jobs, trial_timeout)
     memory = trial_memory and trial_memory * 1e9
     console = _begin(plugin, tracking_uri, quiet)
-    tables, task_of, reading = read_tasks(data, options)
-    sitting = Sitting("tune", again, reading, tracking_uri, resume, console, len(tables) > 1)
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)
@@ -80,11 +78,15 @@ def tune(
         run = partial(run_search, ledger, space, pool)
         return Plan(ledger, identity("tune", ledger), run, {(p.role, p.name): p for p in named})
 
-    here = cluster is None
-    with (
-        local_pool(budget.jobs, memory) if here else _cluster(cluster, memory, console) as pool,
-        interruptions(gentle=True, quiet=quiet) as interrupted,
-    ):
+    with ExitStack() as stack:
+        # Local workers start while the data is read. A cluster is not asked about bad data.
+        if cluster is None:
+            pool = stack.enter_context(local_pool(budget.jobs, memory))
+        tables, task_of, reading = read_tasks(data, options)
+        if cluster is not None:
+            pool = stack.enter_context(_cluster(cluster, memory, console))
+        sitting = Sitting("tune", again, reading, tracking_uri, resume, console, len(tables) > 1)
+        interrupted = stack.enter_context(interruptions(gentle=True, quiet=quiet))
         budget = replace(budget, interrupted=interrupted)
         return conduct_all(sitting, tables, plan, budget, _path(out))
 
@@ -151,7 +153,7 @@ def _begin(
 ) -> Console:
     """All that comes before the data is read."""
     load_files(plugin)
-    resolve_uri(tracking_uri)
+    start_recorder(resolve_uri(tracking_uri))
     console = Console(stderr=True, quiet=quiet, highlight=False)
     show_notes(registry().skipped, console)
     return console

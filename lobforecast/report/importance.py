@@ -1,6 +1,8 @@
 """Which settings mattered to the search, by Optuna's PED-ANOVA (Watanabe and others, 2023)."""
 
 import warnings
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,22 @@ class Importance:
     model: str
     trials: int
     shares: dict[str, float]
+
+
+def preparer() -> Callable[[Trial], None]:
+    """A listener that loads Optuna's evaluators once a model has been tried often enough.
+
+    They bring scikit-learn, which takes most of a second: too much to spend on a short study that
+    will not need them, or at the end of one that will.
+    """
+    tried: Counter[str] = Counter()
+
+    def listen(trial: Trial) -> None:
+        tried[trial.spec.model.name] += 1
+        if tried[trial.spec.model.name] == FEWEST_TRIALS:
+            import optuna.importance  # noqa: F401
+
+    return listen
 
 
 def parameter_importance(trials: list[Trial]) -> Importance | None:

@@ -23,8 +23,6 @@ _CAUTIONS = ("Simulated data", "This holdout has now been scored")
 
 def prepare() -> None:
     """Load what `render` needs. It is called early, while the workers are starting."""
-    import optuna.importance  # noqa: F401  (it brings scikit-learn, which takes a second)
-
     _template()
 
 

@@ -5,9 +5,11 @@ may be started from a notebook, from a script without a main guard, or inside a 
 `multiprocessing` refuses to.
 """
 
+import gc
 import math
 import os
 import pickle
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -16,6 +18,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -24,6 +27,8 @@ from lobforecast.search.keeper import OUTGROWN
 
 T = TypeVar("T")
 _PYTHON = (sys.executable, "-P")
+_OBJECTS_A_COLLECTION = 50_000
+_LONGEST_WAIT = 2e6  # seconds; poll(2) takes milliseconds in 32 bits
 
 
 class Ended(Exception):
@@ -38,7 +43,10 @@ class Process:
         memory: float = math.inf,
         scratch: str = "",
     ) -> None:
-        """It imports `module` at once. `memory`, in bytes, and `scratch` are for its keeper."""
+        """It imports `module` at once, and calls the function if that reads `module:function`.
+
+        `memory`, in bytes, and `scratch` are for its keeper.
+        """
         self.memory = memory
         self._turn = threading.Lock()
         self._why = ""
@@ -63,19 +71,17 @@ class Process:
         """Its result or its exception. After `limit` seconds the process is killed."""
         request = cloudpickle.dumps((function, arguments))
         with self._turn:
-            why = f"it was still running after {limit:.0f} s (--trial-timeout)"
-            timer = threading.Timer(min(limit, threading.TIMEOUT_MAX), self.kill, [why])
-            timer.daemon = True
+            requests, replies = self._keeper.stdin, self._keeper.stdout
+            assert replies is not None
             try:
                 # Its start-up is not counted against the limit.
-                self._ready = self._ready or pickle.load(self._keeper.stdout)  # type: ignore[arg-type]
-                timer.start()
-                _send(self._keeper.stdin, request)
-                reply = pickle.load(self._keeper.stdout)  # type: ignore[arg-type]
+                self._ready = self._ready or pickle.load(replies)
+                _send(requests, request)
+                if not wait([replies.fileno()], limit if limit < _LONGEST_WAIT else None):
+                    self.kill(f"it was still running after {limit:.0f} s (--trial-timeout)")
+                reply = pickle.load(replies)
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
                 raise Ended(self._why or self._cause()) from None
-            finally:
-                timer.cancel()
         result, error = pickle.loads(reply)
         if error:
             raise error
@@ -116,11 +122,16 @@ def serve(module: str) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    __import__(module)
+    # Libraries load a third faster for it. What a call leaves behind is collected after the call.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    if callable(start := pkgutil.resolve_name(module)):
+        with suppress(Exception):  # the first call that meets the same fault reports it
+            start()
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):  # the parent is gone
         _send(replies, True)
         while True:
             _send(replies, _answer(pickle.load(requests)))
+            gc.collect(1)
     os._exit(0)
 
 

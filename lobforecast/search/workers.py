@@ -48,7 +48,7 @@ class Pool(Protocol):
 
 def cores() -> int:
     """The cores that this process may use, within its affinity and any container's quota."""
-    from loky import cpu_count
+    from joblib import cpu_count
 
     return int(cpu_count())
 
@@ -68,6 +68,7 @@ def local_pool(jobs: int, memory: float | None = None) -> Iterator[Pool]:
     with tempfile.TemporaryDirectory(prefix="lobforecast-") as scratch:
         pool = _LocalPool(jobs, memory, Path(scratch))
         try:
+            pool.wake()
             yield pool
         finally:
             for worker in pool.workers():
@@ -80,9 +81,13 @@ class _LocalPool:
         self.start = lambda: start_worker(jobs, max(1, cores() // jobs), memory, str(folder))
         self._workers = [_LocalWorker(self) for _ in range(jobs)]
 
-    def load(self, bench: Bench) -> None:
+    def wake(self) -> None:
+        """The processes start now, and load their libraries while the data is read."""
         for worker in self._workers:
             worker.process()
+
+    def load(self, bench: Bench) -> None:
+        self.wake()
         for old in self.folder.iterdir():
             old.unlink()
         self.bench = self.share(bench)

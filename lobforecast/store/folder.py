@@ -14,11 +14,11 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
-from lobforecast.data.writing import as_csv
+from lobforecast.data.writing import as_csv, as_csv_line
 from lobforecast.plugin import InputError
 from lobforecast.search.interrupt import Halted
 from lobforecast.search.trial import Trial
-from lobforecast.store.summary import trials_frame
+from lobforecast.store.summary import trial_row, trials_frame
 
 RUNS = Path("runs")
 JOURNAL = "trials.jsonl"
@@ -118,7 +118,7 @@ class TrialsFile:
             return self._rewrite()
         self._listed.add(trial)
         with writing(self._path), self._path.open("a", encoding="utf-8") as file:
-            file.write(as_csv(trials_frame([trial]), header=False))
+            file.write(as_csv_line(trial_row(trial)))
 
     def _rewrite(self) -> None:
         ended = [trial for trial in self._trials if trial.state != "running"]

@@ -16,7 +16,11 @@ def log_winner(client: Any, run_id: str, model: Path) -> None:
     """Runs in the recorder's process. `model` is the study's saved model."""
     from mlflow.models import Model
     from mlflow.pyfunc import save_model
+    from mlflow.utils import requirements_utils
 
+    # To check the requirements, which come from this very environment, MLflow would first list
+    # the files of every installed package. That is half a second, and it keeps the list here.
+    requirements_utils._MODULES_TO_PACKAGES = {}
     manifest = json.loads((model / "model.json").read_bytes())
     packages = dict.fromkeys(["lobforecast", *(each["package"] for each in manifest["plugins"])])
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):

@@ -6,16 +6,19 @@ finds out from the keys what MLflow has.
 
 import json
 import logging
+import os
 import re
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from lobforecast.store import bulk
 from lobforecast.store.pyfunc import log_winner
 
 EXPERIMENT = "lobforecast"
@@ -58,6 +61,11 @@ class Run:
     status: str
 
 
+def load() -> None:
+    """Import now what the other calls will need."""
+    import mlflow.pyfunc  # noqa: F401
+
+
 def survey(uri: str, study: Entry, keys: Collection[str], known: Collection[str]) -> dict[str, Run]:
     """The study's run, created if need be, and those of its trials, by key.
 
@@ -78,30 +86,60 @@ def survey(uri: str, study: Entry, keys: Collection[str], known: Collection[str]
             client.delete_run(run.info.run_id)
         else:
             found[key] = Run(run.info.run_id, run.info.status)
-    parent = found.get(study.key)
-    found[study.key], _ = record(uri, study, parent, None)
+    found[study.key] = _record(uri, study, found.get(study.key), None)
     return found
 
 
-def record(uri: str, entry: Entry, run: Run | None, parent: Run | None) -> tuple[Run, float]:
-    """The run, which is created if there is none yet, and the seconds that recording took."""
+def record(
+    uri: str, entries: Sequence[Entry], run: Run | None, parent: Run
+) -> tuple[list[Run], float]:
+    """The runs of as many of the first entries as were recorded, and the seconds that it took.
+
+    `run` is that of the first entry. Without one, all the entries are trials that have none yet.
+    """
+    _, experiment = _connect(uri)
+    began, runs = time.perf_counter(), []
+    if run is None and (file := database(uri)):
+        wholes = (_whole(entry, parent) for entry in entries)
+        ordinary = list(takewhile(lambda whole: whole.ordinary, wholes))
+        ids = bulk.insert(file, experiment, ordinary)
+        runs = [Run(id_, whole.status) for id_, whole in zip(ids, ordinary, strict=False)]
+    return runs or [_record(uri, entries[0], run, parent)], time.perf_counter() - began
+
+
+def _whole(entry: Entry, parent: Run | None) -> bulk.Whole:
+    return bulk.Whole(
+        entry.name,
+        entry.status or "RUNNING",
+        int(entry.started * 1000),
+        int((entry.ended or time.time()) * 1000),
+        _texts(entry.params),
+        _texts(entry.tags) | ({_KEY: entry.key, _PARENT: parent.id} if parent else {}),
+        {
+            _key(name): list(map(float, values if isinstance(values, list) else [values]))
+            for name, values in entry.metrics.items()
+        },
+    )
+
+
+def _record(uri: str, entry: Entry, run: Run | None, parent: Run | None) -> Run:
+    """Through MLflow's client. The run is created if there is none yet."""
     from mlflow.entities import Metric, Param, RunTag
 
     client, experiment = _connect(uri)
-    began = time.perf_counter()
-    tags, ended = _texts(entry.tags), int((entry.ended or time.time()) * 1000)
+    whole = _whole(entry, None if run else parent)
+    tags = whole.tags
     if run is None:
-        tags |= {_KEY: entry.key} | ({_PARENT: parent.id} if parent else {})
-        created = client.create_run(experiment, int(entry.started * 1000), tags, entry.name)
+        created = client.create_run(experiment, whole.started, tags | {_KEY: entry.key}, entry.name)
         run, tags = Run(created.info.run_id, "RUNNING"), {}
     client.log_batch(
         run.id,
         metrics=[
-            Metric(_key(name), float(value), ended, step)
-            for name, values in entry.metrics.items()
-            for step, value in enumerate(values if isinstance(values, list) else [values])
+            Metric(name, value, whole.ended, step)
+            for name, values in whole.metrics.items()
+            for step, value in enumerate(values)
         ],
-        params=[Param(*pair) for pair in _texts(entry.params).items()],
+        params=[Param(*pair) for pair in whole.params.items()],
         tags=[RunTag(*pair) for pair in tags.items()],
         synchronous=True,
     )
@@ -115,8 +153,8 @@ def record(uri: str, entry: Entry, run: Run | None, parent: Run | None) -> tuple
     if entry.status == "RUNNING":
         client.update_run(run.id, entry.status)
     elif entry.status:
-        client.set_terminated(run.id, entry.status, ended)
-    return Run(run.id, entry.status or run.status), time.perf_counter() - began
+        client.set_terminated(run.id, entry.status, whole.ended)
+    return Run(run.id, entry.status or run.status)
 
 
 def other_scorings(uri: str, study: Entry) -> int:
@@ -181,10 +219,20 @@ def _connect(uri: str) -> tuple[Any, str]:
 def _create(file: Path) -> None:
     """Whole or not at all: a database whose migrations were cut short never opens again."""
     from mlflow import MlflowClient
+    from sqlalchemy import Engine, event
+
+    def unsynced(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA synchronous = OFF")  # or hundreds of steps wait for the disk
 
     with tempfile.TemporaryDirectory() as scratch:
-        MlflowClient(f"sqlite:///{scratch}/new.db").get_experiment_by_name(EXPERIMENT)
+        event.listen(Engine, "connect", unsynced)
+        try:
+            MlflowClient(f"sqlite:///{scratch}/new.db").get_experiment_by_name(EXPERIMENT)
+        finally:
+            event.remove(Engine, "connect", unsynced)
         partial = shutil.copyfile(f"{scratch}/new.db", file.with_name(f".{file.name}.partial"))
+    with partial.open("rb+") as copy:
+        os.fsync(copy.fileno())
     partial.replace(file)
 
 

@@ -66,20 +66,20 @@ def summarise(outcome: Outcome, digest: str) -> dict[str, Any]:
 
 
 def trials_frame(trials: Iterable[Trial]) -> pl.DataFrame:
-    rows = [
-        (
-            trial.number,
-            trial.state,
-            trial.spec.model.name,
-            ",".join(trial.spec.feature_names) or None,
-            trial.spec.selector_name,
-            without_nan(trial.score),
-            round(trial.seconds, 4),
-            trial.reason or None,
-        )
-        for trial in trials
-    ]
-    return pl.DataFrame(rows, schema=_TRIAL_COLUMNS, orient="row")
+    return pl.DataFrame(list(map(trial_row, trials)), schema=_TRIAL_COLUMNS, orient="row")
+
+
+def trial_row(trial: Trial) -> tuple[Any, ...]:
+    return (
+        trial.number,
+        trial.state,
+        trial.spec.model.name,
+        ",".join(trial.spec.feature_names) or None,
+        trial.spec.selector_name,
+        without_nan(trial.score),
+        round(trial.seconds, 4),
+        trial.reason or None,
+    )
 
 
 def _member(member: Member) -> dict[str, Any]:

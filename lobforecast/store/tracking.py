@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,9 +30,12 @@ QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin when numpy loads
 }
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 _PAUSE = 1.0  # seconds after a failure
+_GATHER = 0.5  # seconds that a trial waits for others to share a transaction with
+_MOST_AT_ONCE = 500
 _LAST_ATTEMPTS = 2
 _SERVER_SECONDS = 3.0  # the most that a search gives up for a server to catch up
 _recorders: dict[tuple[str, ...], Process] = {}
@@ -54,12 +58,24 @@ def resolve_uri(given: str | None, earlier: str | None = None) -> str:
     return uri
 
 
+def start_recorder(uri: str) -> Process:
+    """The process that talks to MLflow. It takes seconds to load, so later studies keep it."""
+    settings = {k: v for k, v in sorted(os.environ.items()) if k.startswith("MLFLOW_")}
+    key = (uri * (not database(uri)), repr(settings))
+    with _starting:
+        if key not in _recorders or not _recorders[key].alive:
+            environment = _PATIENCE | settings | _SETTINGS | QUIET_MLFLOW
+            _recorders[key] = Process(f"{recorder.__name__}:load", environment)
+        return _recorders[key]
+
+
 class Tracker:
     def __init__(self, uri: str, entries: Entries, earlier: list[Trial]) -> None:
         """Of the `earlier` trials, only those that MLflow lacks are sent."""
         self.uri = uri
         self.entries = entries
-        self._settings = {k: v for k, v in sorted(os.environ.items()) if k.startswith("MLFLOW_")}
+        self._local = database(uri) is not None
+        self._recorder: Process | None = None
         self._earlier = [entries.trial(trial) for trial in earlier]
         self._outbox = deque([entries.update(status="RUNNING")])
         self._keys = {entry.key for entry in self._earlier}
@@ -71,7 +87,7 @@ class Tracker:
         self._failures = 0
         self._error = self._refusal = ""
         self._suspect: Entry | None = None
-        self._seconds_each = 0.02
+        self._seconds_each = 0.002 if self._local else 0.02
         in_background(self._work)
 
     @property
@@ -113,7 +129,7 @@ class Tracker:
     def backlog(self) -> float:
         """The seconds that a search should leave for what is in the outbox."""
         seconds = 0.0 if self._error else 1.3 * self._seconds_each * len(self._outbox)
-        return seconds if database(self.uri) else min(seconds, _SERVER_SECONDS)
+        return seconds if self._local else min(seconds, _SERVER_SECONDS)
 
     def flush(self, deadline: float) -> str:
         """Wait until MLflow has everything, or say why it has not."""
@@ -128,7 +144,7 @@ class Tracker:
 
     def _wait(self, done: Callable[[], bool], deadline: float, attempts: int) -> bool:
         """A local database is waited for beyond the deadline: it is only slow to start."""
-        patient = database(self.uri) or math.isinf(deadline)
+        patient = self._local or math.isinf(deadline)
         with self._change:
             enough = self._failures + attempts
             self._change.wait_for(
@@ -141,6 +157,8 @@ class Tracker:
         while True:
             with self._change:
                 self._change.wait_for(lambda: self._outbox or self._counting or self._closed)
+                if self._local:
+                    self._change.wait_for(self._pressed, _GATHER)
                 if self._closed:
                     return
             try:
@@ -154,6 +172,13 @@ class Tracker:
             with self._change:
                 self._change.notify_all()
 
+    def _pressed(self) -> bool:
+        """Whether there is more to do than to record a few trials."""
+        if self._closed or self._counting or not self._surveyed:
+            return True
+        outbox, study = self._outbox, self.entries.study.key
+        return len(outbox) >= _MOST_AT_ONCE or study in (outbox[0].key, outbox[-1].key)
+
     def _step(self) -> None:
         if not self._surveyed:
             self._survey()
@@ -164,9 +189,22 @@ class Tracker:
                 self._counting = False
         else:
             outbox = self._outbox
-            self._deliver(outbox[0])
+            delivered = self._deliver(self._batch(outbox))
             self._error = ""
-            outbox.popleft()
+            for _ in range(delivered):
+                outbox.popleft()
+
+    def _batch(self, outbox: deque[Entry]) -> list[Entry]:
+        """The first entry; for a local database, with the new trials that follow it."""
+        with self._change:
+            first, *others = islice(outbox, _MOST_AT_ONCE if self._local else 1)
+        batch = {first.key: first}
+        if first.key not in self._runs and first is not self._suspect:
+            for entry in others:
+                if entry.key in self._runs or entry.key in batch:
+                    break
+                batch[entry.key] = entry
+        return list(batch.values())
 
     def _survey(self) -> None:
         with self._change:
@@ -184,13 +222,13 @@ class Tracker:
             entry.key != self.entries.study.key and run is not None and run.status == entry.status
         )
 
-    def _deliver(self, entry: Entry) -> None:
-        if self._has(entry):
-            return
+    def _deliver(self, batch: list[Entry]) -> int:
+        """How many of its first entries are now done with."""
+        if self._has(entry := batch[0]):
+            return 1
         run, parent = self._runs.get(entry.key), self._runs[self.entries.study.key]
         try:
-            self._runs[entry.key], seconds = self._call(recorder.record, entry, run, parent)
-            self._seconds_each += (min(seconds, 5 * self._seconds_each) - self._seconds_each) / 10
+            runs, seconds = self._call(recorder.record, batch, run, parent)
         except Exception as error:
             if entry is not self._suspect:
                 self._suspect = entry
@@ -198,15 +236,16 @@ class Tracker:
             # Twice, though a survey worked in between: it must not hold up those behind it.
             self._refusal = _said(error)
             self._failures -= 1  # the first was the entry's fault too, not the store's
+            return 1
+        self._runs |= dict(zip((sent.key for sent in batch), runs, strict=False))
+        each = min(seconds / len(runs), 5 * self._seconds_each)
+        self._seconds_each += (each - self._seconds_each) / 10
+        return len(runs)
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        # The process is kept for later studies, since MLflow takes seconds to load.
-        key = (self.uri * (not database(self.uri)), repr(self._settings))
-        with _starting:
-            if key not in _recorders or not _recorders[key].alive:
-                settings = _PATIENCE | self._settings | _SETTINGS | QUIET_MLFLOW
-                _recorders[key] = Process(recorder.__name__, settings)
-        return _recorders[key].call(function, self.uri, *arguments)
+        if self._recorder is None or not self._recorder.alive:
+            self._recorder = start_recorder(self.uri)
+        return self._recorder.call(function, self.uri, *arguments)
 
 
 def _said(error: Exception) -> str:
