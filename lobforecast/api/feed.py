@@ -20,6 +20,7 @@ from lobforecast.plugin import InputError, ReadOptions, Table
 Event = tuple[int, list[float]]
 """A time in nanoseconds, and a value for each column that the model reads."""
 _YEAR = 366 * 86_400 * 10**9
+_NANOSECONDS = np.dtype("datetime64[ns]")
 _BARS_REMEMBERED = 61  # the cleaning of a bar looks this far back
 
 
@@ -111,9 +112,7 @@ class Feed:
             bars = bars if self._bars is None else pl.concat([self._bars, bars])
             self._bars = bars.tail(_BARS_REMEMBERED)
             columns = Block.of(mended(bars).tail(len(events))).columns
-        return self._joined(
-            Block(columns, np.array(times, "datetime64[ns]") if self.timed else None)
-        )
+        return self._joined(Block(columns, np.array(times, _NANOSECONDS) if self.timed else None))
 
     def headers(self, given: tuple[str, ...]) -> dict[str, str]:
         if given not in self._headers:

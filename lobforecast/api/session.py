@@ -163,7 +163,7 @@ class _Session:
             reading = sitting.reading
             if sitting.several:
                 reading = replace(reading, series=outcome.task.table.name)
-            label = Label(summary, asdict(reading))
+            label = Label(summary, asdict(reading), outcome.task.most_rows)
             save_model(path / "model", outcome.predictor, outcome.states, label)
         write(path / "report.html", page.render(outcome, summary))
         summary["seconds"] = round(time.time() - self.budget.started, 2)

@@ -14,7 +14,6 @@ from lobforecast.evaluate.intake import Intake
 from lobforecast.evaluate.intervals import Intervals
 from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.predictor import blended
-from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import InputError
 from lobforecast.store.findings import findings
 from lobforecast.store.folder import claim
@@ -91,7 +90,7 @@ def refit(
             f"{len(block):,} rows are too few to refit on. Give the old rows and the new."
         )
     taken = intake.rebased(taken, len(taken.rows) - 1)
-    history = taken.rows[-MOST_ROWS:]
+    history = taken.rows[-live.label.most_rows :]
     problem = replace(problem, rows=len(history))
     rehearsal, pipelines = (
         [Pipeline(each.head.spec, problem, each.head.seed) for each in old.pipelines]

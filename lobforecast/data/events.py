@@ -59,6 +59,8 @@ def number(value: Any, name: str) -> float:
 
 def instant(value: Any, zone: str | None, dates: bool) -> int:
     """Nanoseconds on a table's clock: UTC if the table has a `zone`, else its own wall clock."""
+    if type(value) is datetime and not (zone or dates or value.tzinfo) and 1700 < value.year < 2250:
+        return (value - _EPOCH) // _MICROSECOND * 1_000
     try:
         extra = getattr(value, "nanosecond", 0)
         if isinstance(value, np.datetime64):

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from lobforecast.plugin import Stateful, Vector, Window
 
 _FACTOR = 1.45  # just under a three-for-two split
+_NEAR = 1.4  # clear of that factor, whatever the rounding
 _LOOKBACK = 60
 _TIMES_USUAL = 10
 
@@ -22,13 +23,16 @@ class Jumps(Stateful):
 
     def update(self, prices: Vector) -> NDArray[np.bool_]:
         recent = self.window.update(prices)
+        self.seen = (seen := self.seen) + len(prices)
+        # A live row is nearly always plain, and two floats tell that sooner than arrays do.
+        if len(prices) == 1 and (last := recent.item(0, -2)) / _NEAR < prices.item() < last * _NEAR:
+            return np.zeros(1, np.bool_)
         low = np.minimum(recent[:, -2], prices)
         high = np.maximum(recent[:, -2], prices)
         flagged = (low > 0) & (high > _FACTOR * low)
         for row in flagged.nonzero()[0]:
-            earlier = np.abs(np.diff(recent[row, :-1]))[max(0, _LOOKBACK + 1 - self.seen - row) :]
+            earlier = np.abs(np.diff(recent[row, :-1]))[max(0, _LOOKBACK + 1 - seen - row) :]
             moves = np.sort(earlier[earlier > 0])
             usual = moves[len(moves) // 2] if len(moves) else np.inf
             flagged[row] = high[row] - low[row] > _TIMES_USUAL * usual
-        self.seen += len(prices)
         return flagged

@@ -31,9 +31,14 @@ class Taken:
         due = None if self.due is None else self.due[key]
         return Taken(self.rows[key], self.positions[key], self.values[key], self.factor[key], due)
 
+    @property
+    def bridged(self) -> bool:
+        """Whether any row's prices differ from the table's."""
+        return bool(np.count_nonzero(self.factor != 1.0))
+
     def restored(self, forecasts: Matrix) -> Matrix:
         """A forecast from each row, in the table's own units."""
-        if not np.count_nonzero(self.factor - 1):
+        if not self.bridged:
             return forecasts
         return self.values[:, None] + (forecasts - self.rows.target[:, None]) / self.factor[:, None]
 
@@ -71,22 +76,24 @@ class Intake(Stateful):
             return None
         price, nights = block.price, self._nights(block.time, count)
         jumps = self.jumps.update(price)
-        day, segment = _counted(self.day, nights), _counted(self.segment, nights | jumps)
-        factor, jumped = np.zeros(count) + self.factor, np.count_nonzero(jumps)
+        day, segment = _filled(count, self.day), _filled(count, self.segment)
+        factor, jumped = _filled(count, self.factor), np.count_nonzero(jumps)
+        if jumped or np.count_nonzero(nights):
+            day, segment = day + nights.cumsum(), segment + (nights | jumps).cumsum()
         if self.price and jumped:
             before = np.concatenate([[self.last_price], price[:-1]])
             steps = np.divide(before, price, np.ones(count), where=jumps)
             factor = np.cumprod(np.concatenate([[self.factor], steps]))[1:]
         positions = np.arange(self.count, self.count + count)
         self.count += count
-        self.day, self.segment = int(day[-1]), int(segment[-1])
-        self.factor, self.last_price = float(factor[-1]), float(price[-1])
+        self.day, self.segment = day.item(-1), segment.item(-1)
+        self.factor, self.last_price = factor.item(-1), price.item(-1)
 
         rows = Rows(block.columns, price, block.time, day, segment)
         values = rows[self.target] if isinstance(self.target, str) else self.target.transform(rows)
         values = np.asarray(values, dtype=float)
         rows = Rows(block.columns, values, block.time, day, segment)
-        rows = rows if factor[0] == 1 and not jumped else _scaled(rows, factor)
+        rows = rows if self.factor == 1 and not jumped else _scaled(rows, factor)
         taken, kept = Taken(rows, positions, values, factor, due), np.isfinite(values)
         if np.count_nonzero(kept) == count:
             return taken
@@ -114,16 +121,16 @@ class Intake(Stateful):
         nights = np.zeros(count, dtype=bool)
         if time is not None and self.night:
             clock = time.view(np.int64)
-            nights[0] = self.last_time is not None and clock[0] - self.last_time > self.night
-            nights[1:] = clock[1:] - clock[:-1] > self.night
-            self.last_time = int(clock[-1])
+            nights[0] = self.last_time is not None and clock.item(0) - self.last_time > self.night
+            if count > 1:
+                nights[1:] = clock[1:] - clock[:-1] > self.night
+            self.last_time = clock.item(-1)
         return nights
 
 
-def _counted(start: int, breaks: np.ndarray) -> Index:
-    return start + (
-        breaks.cumsum() if np.count_nonzero(breaks) else np.zeros(len(breaks), np.int64)
-    )
+def _filled(count: int, value: float) -> np.ndarray:
+    """As `np.full`, which takes three times as long over a live row."""
+    return np.array([value]) if count == 1 else np.full(count, value)
 
 
 def _scaled(rows: Rows, factor: Vector) -> Rows:

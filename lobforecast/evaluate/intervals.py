@@ -56,7 +56,9 @@ class Intervals(Stateful):
             self.running,
             self.ratios,
         )
-        waiting = np.arange(seen.settled(self.steps), len(seen))
+        # A slice is quick but keeps the whole block alive, so a long block is copied from instead.
+        settled = seen.settled(self.steps)
+        waiting = slice(settled, None) if len(rows) == 1 else np.arange(settled, len(seen))
         self.pending, self.issued = seen[waiting], issued[waiting]
         return issued[first:, :, 2]
 

@@ -1,6 +1,7 @@
 """A study's winner with all its running state: table rows in, forecasts with intervals out."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -76,9 +77,11 @@ class Predictor(Stateful):
         """The rows that it has not seen. Events may share a time; periods do not."""
         if block.time is None or self.last_time is None:
             return block
-        latest = np.maximum.accumulate(np.concatenate([[self.last_time], block.time[:-1]]))
+        latest: Any = self.last_time
+        if len(block.time) > 1:
+            latest = np.maximum.accumulate(np.concatenate([[latest], block.time[:-1]]))
         new = block.time >= latest if self.problem.events else block.time > latest
-        return block if new.all() else block[np.flatnonzero(new)]
+        return block if np.count_nonzero(new) == len(new) else block[np.flatnonzero(new)]
 
     def take(self, block: Block) -> Taken | None:
         """Move the intake on, over rows that are all fresh."""
@@ -99,11 +102,13 @@ class Predictor(Stateful):
         time = None if taken.rows.time is None else self.timetable.ahead(taken.rows.time)
         if time is not None and taken.due is not None and self.problem.steps[0] == 1:
             time[:, 0] = taken.due
-        forecast = taken.restored(blend)
-        lower, upper = bounds(forecast, half / taken.factor[:, None], taken.values, self.problem)
-        issued = Forecasts(taken.positions, time, forecast, lower, upper, taken.restored(base))
-        self.last = issued if len(forecast) == 1 else issued[np.array([-1])]
-        self.last_value, self.last_factor = float(taken.values[-1]), float(taken.factor[-1])
+        if taken.bridged:
+            blend, base = taken.restored(blend), taken.restored(base)
+            half = half / taken.factor[:, None]
+        lower, upper = bounds(blend, half, taken.values, self.problem)
+        issued = Forecasts(taken.positions, time, blend, lower, upper, base)
+        self.last = issued if len(blend) == 1 else issued[np.array([-1])]
+        self.last_value, self.last_factor = taken.values.item(-1), taken.factor.item(-1)
         return issued
 
     def set_level(self, level: float) -> None:

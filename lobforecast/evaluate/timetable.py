@@ -1,5 +1,7 @@
 """When the rows to come will be: never on a weekday or at an hour that the data does not have."""
 
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
@@ -48,12 +50,11 @@ class Timetable(Stateful):
 
     def ahead(self, time: Times) -> Times:
         """Rows x steps: the time that each forecast is for."""
-        steps = np.array(self.steps)
         if isinstance(self.steps[-1], Duration):
-            return time[:, None] + steps.astype("timedelta64[ns]")
+            return time[:, None] + _offsets(self.steps, 1)
         if not self.months and not len(self.slots):
-            return time[:, None] + (steps * self.gap).astype("timedelta64[ns]")
-        local = self._local(time)[:, None]
+            return time[:, None] + _offsets(self.steps, self.gap)
+        steps, local = np.array(self.steps), self._local(time)[:, None]
         if self.months:
             month = local.astype("datetime64[M]")
             due = month + steps * self.months
@@ -90,6 +91,11 @@ class Timetable(Stateful):
             for hours in (0, 1)
         )
         return exact.fill_null(after).to_numpy().reshape(local.shape)
+
+
+@lru_cache
+def _offsets(steps: tuple[int, ...], nanoseconds: int) -> np.ndarray:
+    return (np.array(steps) * nanoseconds).astype("timedelta64[ns]")
 
 
 def _one_season(clock: np.ndarray, day: np.ndarray) -> np.ndarray:

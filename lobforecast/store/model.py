@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock
 
 from lobforecast.evaluate.predictor import Predictor
+from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import InputError, State, export_state, restore_state
 from lobforecast.plugin.state import label_of
 from lobforecast.registry import registry
@@ -35,6 +36,8 @@ class Label:
     """What its study found."""
     reading: dict[str, Any]
     """The options that its data was read with."""
+    most_rows: int = MOST_ROWS
+    """The most that one fit of its study could look back over."""
 
 
 def save_model(path: Path, predictor: Predictor, pipelines: Sequence[State], label: Label) -> None:
@@ -64,6 +67,7 @@ def save_model(path: Path, predictor: Predictor, pipelines: Sequence[State], lab
         "sha256": digest,
         "study": {name: label.study[name] for name in _PROMISED},
         "reading": label.reading,
+        "most_rows": label.most_rows,
     }
     check_destination(path)
     try:
@@ -104,7 +108,8 @@ def load_model(path: Path) -> tuple[Predictor, Label]:
                 part, _, name = key.partition(".")
                 arrays[int(part)][name] = archive[key]
         predictor, *pipelines = map(restore_state, map(State, trees, arrays))
-        label = Label({name: manifest["study"][name] for name in _PROMISED}, manifest["reading"])
+        study = {name: manifest["study"][name] for name in _PROMISED}
+        label = Label(study, manifest["reading"], int(manifest.get("most_rows", MOST_ROWS)))
         return replace(predictor, pipelines=pipelines), label
     except InputError:
         raise

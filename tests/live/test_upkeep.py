@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from markets import pipeline_of, quotes, task_of, walk
@@ -41,6 +43,16 @@ def test_refit_is_the_same_pipeline_fitted_on_the_newer_data(model, tmp_path):
     assert refitted["lower"].item() < refitted["forecast"].item() < refitted["upper"].item()
     with pytest.raises(lobforecast.InputError, match="never overwritten"):
         lobforecast.refit(model, FRAME, out=model)
+
+
+def test_refit_looks_back_no_further_than_its_study_could(tmp_path):
+    live = saved_winner(FRAME[:800], "drift")
+    live.label = replace(live.label, most_rows=500)
+    live.save(tmp_path / "old")
+    new = lobforecast.refit(tmp_path / "old", FRAME, out=tmp_path / "new")
+    close = FRAME["close"]
+    expected = close[-1] + (close[-1] - close[-500]) / 499
+    assert lobforecast.predict(new)["forecast"].item() == pytest.approx(expected)
 
 
 def test_refit_every_retrains_the_winner_through_the_holdout():
