@@ -66,7 +66,8 @@ def test_a_study_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
             assert process.wait(60) in (0, -signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGTERM)
         until(lambda: gone(family))  # noqa: B023
         assert json.dumps(logged(study)[: len(kept)]) == json.dumps(kept)
-    assert resume(tmp_path, trials).summary["winner"][0]["model"] == "momentum"
+    winner = resume(tmp_path, trials).summary["winner"]
+    assert sum(each["weight"] for each in winner if each["model"] == "momentum") > 0.5
     assert_each_trial_stands_once(study, trials)
 
 
