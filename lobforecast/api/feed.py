@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from lobforecast.api.tasks import read_related
-from lobforecast.data.cleaning import PRICE_COLUMN, mended
+from lobforecast.data.cleaning import PRICE_COLUMN, mended, sound
 from lobforecast.data.events import headers_for, instant, number
 from lobforecast.evaluate.block import Block
 from lobforecast.evaluate.predictor import Predictor
@@ -29,7 +29,7 @@ class Feed:
         self.predictor = predictor
         self.options = options
         self.notes: list[str] = []
-        self._bars: pl.DataFrame | None = None
+        self._bars: list[list[float]] = []
         self.reads = predictor.reads
         self.timed = predictor.last_time is not None
         self._related = list(related) if isinstance(related, list | tuple) else [related]
@@ -108,10 +108,11 @@ class Feed:
         times, values = zip(*events, strict=True)
         columns = dict(zip(self.reads, np.array(values).T.copy(), strict=True))
         if self.predictor.problem.kind == "bars":
-            bars = pl.DataFrame(columns, nan_to_null=True)
-            bars = bars if self._bars is None else pl.concat([self._bars, bars])
-            self._bars = bars.tail(_BARS_REMEMBERED)
-            columns = Block.of(mended(bars).tail(len(events))).columns
+            recent = [*self._bars, *values]
+            self._bars = recent[-_BARS_REMEMBERED:]
+            if not all(sound(dict(zip(self.reads, bar, strict=True))) for bar in values):
+                bars = pl.DataFrame(np.array(recent), self.reads, orient="row", nan_to_null=True)
+                columns = Block.of(mended(bars).tail(len(events))).columns
         return self._joined(Block(columns, np.array(times, _NANOSECONDS) if self.timed else None))
 
     def headers(self, given: tuple[str, ...]) -> dict[str, str]:

@@ -4,7 +4,7 @@ What happens to a row depends on no later row's values.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from functools import partial
 
@@ -18,6 +18,7 @@ from lobforecast.plugin import InputError, ReadOptions, Table
 
 PRICE_COLUMN = re.compile(r"open|high|low|close|(bid|ask)(_\d+)?")
 _NAMED_DATES = 8
+_FAR = 2
 _BAR_TOLERANCE = 1e-3  # vendors round a bar's prices differently
 
 
@@ -44,6 +45,15 @@ def mended(bars: pl.DataFrame) -> pl.DataFrame:
     """The rules that mend a bar's values, and drop no row."""
     shaped = Shaped(bars, "bars", (), priced=True)
     return _consistent(_zeros_as_missing(bars, shaped, []), shaped, [])
+
+
+def sound(bar: Mapping[str, float]) -> bool:
+    """Whether `mended` is sure to leave this bar as it is, whatever came before."""
+    close = bar["close"]
+    zeros = any(
+        not value for name, value in bar.items() if name == "volume" or PRICE_COLUMN.fullmatch(name)
+    )
+    return not zeros and close / _FAR <= bar["low"] <= bar["high"] <= _FAR * close
 
 
 def moment(text: str, flag: str) -> date | datetime:
@@ -214,7 +224,7 @@ def _wild() -> pl.Expr:
         pl.min_horizontal(closes),
         pl.col("high") - pl.col("low"),
     )
-    far = (pl.col("high") > 2 * top) | (pl.col("low") < bottom / 2)
+    far = (pl.col("high") > _FAR * top) | (pl.col("low") < bottom / _FAR)
     usual = pl.when(width > 0).then(width).shift().rolling_median(60, min_samples=10)
     return (far & (bottom > 0) & (width > 10 * usual)).fill_null(False)
 

@@ -5,10 +5,11 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lobforecast.data import ReadOptions, read
+from lobforecast.data.cleaning import mended, sound
 from lobforecast.plugin import InputError
 
 ADJUSTABLE = (
@@ -151,3 +152,14 @@ def test_later_values_never_change_earlier_rows(names, data):
     ]
     first, second = (frame.filter(pl.col("time") <= date(2024, 1, 26)) for frame in tables)
     assert first.equals(second)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from([-3.0, 0.0, 2.0, 9.5, 10.0, 10.5, 19.0, 45.0]), min_size=5, max_size=5)
+)
+def test_a_bar_that_counts_as_sound_is_never_mended(values):
+    names = ["open", "high", "low", "close", "volume"]
+    bars = pl.DataFrame([[10.0, 10.1, 9.9, 10.0, 5.0]] * 20 + [values], names, orient="row")
+    assert sound(bars.row(0, named=True))
+    assert not sound(bars.row(-1, named=True)) or mended(bars).equals(bars)
