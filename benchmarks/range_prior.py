@@ -1,6 +1,6 @@
-"""Fit the pooled network that harx starts from on daily ranges, and write its weights.
+"""Fit the pooled networks that harx starts from on daily ranges, and write their weights.
 
-Then score harx, without and with it, on files that it was not fitted on.
+Then score harx, without and with them, on files that they were not fitted on.
 
 Usage: python benchmarks/range_prior.py DATA
 """
@@ -21,14 +21,14 @@ from lobforecast.evaluate.spec import make_spec
 from lobforecast.evaluate.task import Task, make_task
 from lobforecast.plugin import Ewma, Matrix, Rows, Vector, ratio
 from lobforecast_liquidity.bars import BarTerms
-from lobforecast_liquidity.pooled import WEIGHTS, WILD
+from lobforecast_liquidity.pooled import END, FOLDS, WEIGHTS, WILD, fold
 
 # Files, their last date, and their weight. The dates precede the holdouts of the twenty stocks from
 # 2020 on and of the sp500 dataset. The few files from outside Indonesia count double.
 SOURCES = [
-    ("panel_idx_yahoo/*.json", "2024-05-29", 1),
-    ("indices/ADANIENT.NS.csv", "2024-05-29", 2),
-    ("exports/yahoo_null/DAX.csv", "2024-05-29", 2),
+    ("panel_idx_yahoo/*.json", str(END), 1),
+    ("indices/ADANIENT.NS.csv", str(END), 2),
+    ("exports/yahoo_null/DAX.csv", str(END), 2),
     ("indices/GSPC.csv", "2014-12-31", 2),
     ("indices/NYA.csv", "2014-12-31", 2),
 ]
@@ -48,26 +48,37 @@ RANGE = TaskOptions(target="range")
 FITTED, SCORED = 1_080, 270  # rows of a window
 PIECE = 1_500  # rows, so that the network also meets series that have just begun
 NETWORKS, UNITS = 3, 16
+# Left out around each year that a fold serves. A week before allows for time zones; 60 days after
+# hold the `REACH` of 30 rows and over two weeks of holidays.
+BEFORE, AFTER = np.timedelta64(7, "D"), np.timedelta64(60, "D")
 
 
 def examples(rows: Rows, weight: float) -> Matrix:
-    """Each row's label, its weight, and its terms."""
+    """Each row's label's day (counted from 1970), the label, its weight, and its terms."""
     usual, terms = BarTerms().update(rows)
     labels = ratio(rows.future([1])[:, 0], usual).clip(0, WILD)
     # Squared error is mostly made on stormy days, and a series that seldom trades is mostly noise.
     relative = usual / rows["close"]
     storm = ratio(relative, Ewma(250).update(relative)[:, 0]).clip(0.3, 3)
     traded = Ewma(60).update(np.sign(rows.target))[:, 0]
-    table = np.column_stack([labels, weight * storm * traded**4, terms])[5:]
+    days = rows.time[rows.later([1])[:, 0]].astype("datetime64[D]").astype(int)
+    table = np.column_stack([days, labels, weight * storm * traded**4, terms])[5:]
     return table[np.isfinite(table).all(axis=1)]
 
 
-def fit(table: Matrix) -> tuple[Matrix, Vector]:
+def cross_fit(table: Matrix) -> list[tuple[Matrix, Vector]]:
+    """A network for each fold, fitted on no label dated in or near the years that it serves."""
+    days = table[:, 0].astype(int).astype("datetime64[D]")
+    near = fold(np.array([days - AFTER, days, days + BEFORE]))
+    return [fit(table[(near != each).all(axis=0), 1:], each) for each in range(FOLDS)]
+
+
+def fit(table: Matrix, turn: int) -> tuple[Matrix, Vector]:
     """Several networks side by side, as one whose output is the mean of their logarithms."""
     labels, weights, terms = table[:, 0], table[:, 1] / table[:, 1].mean(), table[:, 2:]
     centre, unit = terms.mean(axis=0), terms.std(axis=0) + 0.05
     hidden, output, bias = [], [], 0.0
-    for seed in range(NETWORKS):
+    for seed in range(turn * NETWORKS, (turn + 1) * NETWORKS):
         # Poisson's loss fits the mean; squared error on logarithms would fit about the median.
         network = MLPRegressor(
             "poisson", (UNITS,), alpha=1.5, batch_size=1_024, warm_start=True, random_state=seed
@@ -120,10 +131,14 @@ def main() -> None:
             starts = range(0, len(rows) - 100, PIECE)
             pieces += [examples(rows[start : start + PIECE], weight) for start in starts]
     table = np.vstack(pieces)
-    hidden, output = (layer.round(4).tolist() for layer in fit(table))
-    lines = [f"# Written by benchmarks/{Path(__file__).name}.", f"output = {output}", "hidden = ["]
-    WEIGHTS.write_text("\n".join([*lines, *(f"  {row}," for row in hidden), "]\n"]))
-    print(f"Fitted {len(output) - 1} units on {len(table):,} rows, and wrote {WEIGHTS}.")
+    lines = [f"# Written by benchmarks/{Path(__file__).name}."]
+    for each, network in enumerate(cross_fit(table)):
+        hidden, output = (layer.round(4).tolist() for layer in network)
+        lines += ["", f"[[network]] # for years that leave {each} when divided by {FOLDS}"]
+        lines += [f"output = {output}", "hidden = [", *(f"  {row}," for row in hidden), "]"]
+        print(f"Network {each} has {len(output) - 1} units.")
+    WEIGHTS.write_text("\n".join(lines) + "\n")
+    print(f"Fitted on shares of {len(table):,} rows, and wrote {WEIGHTS}.")
     score(data)
 
 
