@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import time
 
@@ -15,6 +16,9 @@ def main() -> None:
     # them, as they load and again at exit, would take a fifth of a short command's time.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
+    # OpenBLAS's idle threads spin for 2 to this power of cycles. By default that burns tens of
+    # milliseconds of every other core when numpy loads, whether or not anything is multiplied.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from lobforecast.cli.app import app
     from lobforecast.plugin import InputError
 

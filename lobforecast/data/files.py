@@ -16,7 +16,6 @@ from charset_normalizer import from_bytes
 
 from lobforecast.data import limits
 from lobforecast.data.delimited import read_delimited
-from lobforecast.data.documents import read_json
 from lobforecast.data.layout import Sheet
 from lobforecast.data.numbers import to_numbers
 from lobforecast.data.vocabulary import WORDS, tidy
@@ -174,6 +173,8 @@ def _parse(content: bytes, options: ReadOptions) -> Sheet:
     if start.startswith(b"```"):
         text = re.sub(rb"(?m)^\s*```\w*\s*$", b"", text)
     if re.match(rb'(\s*(#|//).*\n)*\s*(\{|\[\s*[][{"])', text[:4096]):
+        from lobforecast.data.documents import read_json
+
         return read_json(text)
     return read_delimited(text, options.decimal)
 
