@@ -1,20 +1,23 @@
 """Finished runs, written straight into the tables of MLflow's SQLite store in one transaction.
 
 MLflow has no call that adds several runs. Through its client one run takes four transactions and
-more CPU than all the rest of a cheap trial. The rows are those that the client would write, and
-whatever is out of the ordinary, in a run or in the tables, is left to the client.
+more CPU than all the rest of a cheap trial. Those tables are no public interface, so nothing is
+written unless a run that the client did write stands in them exactly as it would be written here.
 """
 
 import math
 import re
 import sqlite3
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+Row = tuple[Any, ...]
 _METRIC = "run_uuid key value timestamp step is_nan"
 _COLUMNS = {
     "runs": "run_uuid name status start_time end_time artifact_uri experiment_id lifecycle_stage "
@@ -24,6 +27,10 @@ _COLUMNS = {
     "metrics": _METRIC,
     "latest_metrics": _METRIC,
 }
+_TABLES_OF_RUNS = (
+    "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c "
+    "WHERE t.type = 'table' AND c.name = 'run_uuid'"
+)
 _UNTOLD = ("active", "unknown", "UNKNOWN", "", "", "", None)  # from lifecycle_stage on
 _PLAIN_NAME = re.compile(r"\w[\w.\- ]*")
 _BUSY_SECONDS = 20  # as MLflow waits
@@ -49,35 +56,59 @@ class Whole:
         return finite and all(map(_PLAIN_NAME.fullmatch, names))
 
 
-def insert(file: Path, experiment: str, runs: Sequence[Whole]) -> list[str]:
-    """The ids of all the runs; or none, with nothing written, if the tables are unfamiliar."""
+@dataclass(frozen=True)
+class Sample:
+    """A run that MLflow's client has written."""
+
+    id: str
+    run: Whole
+
+
+def insert(file: Path, experiment: str, runs: Sequence[Whole], sample: Sample) -> list[str]:
+    """The ids of all the runs; or none, with nothing written, if the sample is not as expected."""
     address = f"{file.as_uri()}?mode=rw"
     with closing(sqlite3.connect(address, _BUSY_SECONDS, uri=True)) as store, store:
-        for table, columns in _COLUMNS.items():
-            found = store.execute("SELECT name FROM pragma_table_info(?)", [table])
-            if {name for (name,) in found} != set(columns.split()):
-                return []
-        folder = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
-        (artifacts,) = store.execute(folder, [experiment]).fetchone()
+        store.execute("BEGIN IMMEDIATE")  # what is checked then holds until the commit
+        if not (found := _stored(store, sample.id)):
+            return []
+        query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
+        (folder,) = store.execute(query, [experiment]).fetchone()
+        expected = _rows(sample.id, sample.run, experiment, folder)
+        if found != {table: Counter(rows) for table, rows in expected.items()}:
+            return []
         ids = [uuid.uuid4().hex for _ in runs]
         for id_, run in zip(ids, runs, strict=True):
-            for table, rows in _rows(run, experiment, f"{artifacts}/{id_}/artifacts").items():
+            for table, rows in _rows(id_, run, experiment, folder).items():
                 names = _COLUMNS[table].split()
                 slots = f"({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-                store.executemany(f"INSERT INTO {table} {slots}", [(id_, *row) for row in rows])
+                store.executemany(f"INSERT INTO {table} {slots}", rows)
     return ids
 
 
-def _rows(run: Whole, experiment: str, artifacts: str) -> dict[str, list[tuple[Any, ...]]]:
-    """By table, without the run's id."""
+def _stored(store: sqlite3.Connection, id_: str) -> dict[str, Counter[Row]]:
+    """A run's rows in each table that has any. Nothing, if one of those has unfamiliar columns."""
+    found = {}
+    for (table,) in store.execute(_TABLES_OF_RUNS).fetchall():
+        cursor = store.execute(f'SELECT * FROM "{table}" WHERE run_uuid = ?', [id_])
+        if rows := cursor.fetchall():
+            names, ours = [name for name, *_ in cursor.description], _COLUMNS.get(table, "").split()
+            if set(names) != set(ours):
+                return {}
+            found[table] = Counter(map(itemgetter(*map(names.index, ours)), rows))
+    return found
+
+
+def _rows(id_: str, run: Whole, experiment: str, folder: str) -> dict[str, list[Row]]:
+    """By table, in the order of `_COLUMNS`."""
     curves = [
-        [(name, value, run.ended, step, False) for step, value in enumerate(values)]
+        [(id_, name, value, run.ended, step, False) for step, value in enumerate(values)]
         for name, values in run.metrics.items()
     ]
+    place = f"{folder}/{id_}/artifacts", int(experiment)
     return {
-        "runs": [(run.name, run.status, run.started, run.ended, artifacts, experiment, *_UNTOLD)],
-        "params": list(run.params.items()),
-        "tags": list((run.tags | {"mlflow.runName": run.name}).items()),
+        "runs": [(id_, run.name, run.status, run.started, run.ended, *place, *_UNTOLD)],
+        "params": [(id_, *pair) for pair in run.params.items()],
+        "tags": [(id_, *pair) for pair in (run.tags | {"mlflow.runName": run.name}).items()],
         "metrics": [point for curve in curves for point in curve],
         "latest_metrics": [curve[-1] for curve in curves if curve],
     }

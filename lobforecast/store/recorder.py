@@ -28,6 +28,8 @@ SCORINGS = "lobforecast.scorings"
 _KEY = "lobforecast.key"
 _PARENT = "mlflow.parentRunId"
 _LONGEST_VALUE = 6_000
+_samples: dict[str, bulk.Sample] = {}
+"""By SQLite store, the last ordinary trial that went through the client."""
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,17 @@ def record(
     `run` is that of the first entry. Without one, all the entries are trials that have none yet.
     """
     _, experiment = _connect(uri)
-    began, runs = time.perf_counter(), []
-    if run is None and (file := database(uri)):
-        wholes = (_whole(entry, parent) for entry in entries)
-        ordinary = list(takewhile(lambda whole: whole.ordinary, wholes))
-        ids = bulk.insert(file, experiment, ordinary)
+    began, file = time.perf_counter(), database(uri)
+    wholes = (_whole(entry, parent) for entry in entries if file and run is None)
+    ordinary, runs = list(takewhile(lambda whole: whole.ordinary, wholes)), []
+    if file and ordinary and uri in _samples:
+        ids = bulk.insert(file, experiment, ordinary, _samples[uri])
         runs = [Run(id_, whole.status) for id_, whole in zip(ids, ordinary, strict=False)]
-    return runs or [_record(uri, entries[0], run, parent)], time.perf_counter() - began
+    if not runs:
+        runs = [_record(uri, entries[0], run, parent)]
+        if ordinary:
+            _samples[uri] = bulk.Sample(runs[0].id, ordinary[0])
+    return runs, time.perf_counter() - began
 
 
 def _whole(entry: Entry, parent: Run | None) -> bulk.Whole:

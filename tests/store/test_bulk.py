@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -23,9 +24,15 @@ TRIAL = Entry(
 )
 
 
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    recorder._create(file := tmp_path_factory.mktemp("store") / "mlflow.db")
+    return file.parent
+
+
 @pytest.fixture
-def store(tmp_path):
-    uri = f"sqlite:///{tmp_path / 'a #1' / 'mlflow.db'}"
+def store(tmp_path, empty_store):
+    uri = f"sqlite:///{shutil.copytree(empty_store, tmp_path / 'a #1') / 'mlflow.db'}"
     parent = recorder.survey(uri, Entry("study", "study", 1.0), [], [])["study"]
     with closing(sqlite3.connect(recorder.database(uri), isolation_level=None)) as connection:
         yield uri, parent, connection
@@ -38,23 +45,56 @@ def rows_of(connection, run):
     return sorted(line.replace(run.id, "RUN") for line in lines)
 
 
+def sent(uri, parent, *entries):
+    return recorder.record(uri, entries, None, parent)[0]
+
+
 def test_the_rows_are_those_that_the_client_writes(store):
     uri, parent, connection = store
-    (first, second), _ = recorder.record(uri, [TRIAL, TRIAL], None, parent)
-    reference = recorder._record(uri, TRIAL, None, parent)
+    (reference,) = sent(uri, parent, TRIAL, TRIAL)
+    first, second = sent(uri, parent, TRIAL, TRIAL)
     assert len(rows_of(connection, reference)) == 1 + 4 + 5 + 5 + 3
     assert rows_of(connection, first) == rows_of(connection, reference)
     assert first.id != second.id and first.status == reference.status
 
 
-def test_an_unusual_trial_or_table_is_left_to_the_client(store):
+def test_an_unusual_trial_is_left_to_the_client(store):
     uri, parent, connection = store
     diverged = replace(TRIAL, metrics={"loss": [1.0, math.nan]})
-    assert len(recorder.record(uri, [TRIAL, TRIAL, diverged, TRIAL], None, parent)[0]) == 2
-    (run,), _ = recorder.record(uri, [diverged, TRIAL], None, parent)
+    sent(uri, parent, TRIAL)
+    (run,) = sent(uri, parent, diverged, TRIAL)
     latest = "SELECT is_nan FROM latest_metrics WHERE run_uuid = ?"
     assert connection.execute(latest, [run.id]).fetchall() == [(1,)]
+    assert len(sent(uri, parent, TRIAL, TRIAL, diverged, TRIAL)) == 2
 
-    connection.execute("ALTER TABLE params ADD COLUMN novelty TEXT")
-    (run,), _ = recorder.record(uri, [TRIAL, TRIAL], None, parent)
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE params ADD COLUMN novelty TEXT",
+        "CREATE TABLE novelties AS SELECT run_uuid FROM runs",
+        "UPDATE metrics SET timestamp = timestamp * 1000",
+        "UPDATE runs SET lifecycle_stage = 'deleted'",
+    ],
+)
+def test_all_is_left_to_a_client_that_stores_runs_differently(store, change):
+    uri, parent, connection = store
+    sent(uri, parent, TRIAL)
+    connection.execute(change)
+    (run,) = sent(uri, parent, TRIAL, TRIAL)
     assert len(rows_of(connection, run)) == 18
+
+
+def test_a_batch_that_fails_leaves_nothing(store):
+    uri, parent, connection = store
+    sent(uri, parent, TRIAL)
+    before = list(connection.iterdump())
+    with pytest.raises(sqlite3.IntegrityError):
+        sent(uri, parent, TRIAL, replace(TRIAL, status="UNHEARD OF"))
+    assert list(connection.iterdump()) == before
+
+
+def test_trials_reach_a_store_whose_uri_has_options(store):
+    uri, parent, connection = store
+    runs = [run for _ in range(2) for run in sent(f"{uri}?timeout=30", parent, TRIAL, TRIAL)]
+    assert [len(rows_of(connection, run)) for run in runs] == [18] * len(runs)
