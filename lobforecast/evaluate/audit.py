@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -32,12 +32,20 @@ class Leak(Exception):
         )
 
 
-def audit(spec: Spec, problem: Problem, rows: Rows, seed: int, deadline: float = math.inf) -> None:
+def audit(
+    spec: Spec,
+    problem: Problem,
+    rows: Rows,
+    seed: int,
+    deadline: float = math.inf,
+    cleared: Collection[str] = (),
+) -> None:
     """Raise `Leak` for the first step that looks ahead.
 
-    Features are checked over all the rows. The model is fitted and checked on the most recent ones.
+    Features are checked over all the rows, but for those whose keys are `cleared`. The model is
+    fitted and checked on the most recent rows.
     """
-    for part in spec.features:
+    for part in (each for each in spec.features if each.key not in cleared):
         check(part.plugin, lambda block, part=part: feature_block(part.build(), block), rows)  # type: ignore[misc]
     cut = len(rows) - min(_FORECAST_ROWS, len(rows) // 3)
     if spec.refit_every:
@@ -59,15 +67,20 @@ def check(plugin: type[Plugin], run: Callable[[Rows], Matrix], rows: Rows) -> No
     if len(rows) < 2:
         return
     original = np.array(run(rows))
-    # Relative to how the output moves, not to its level: a tick is a tiny part of a price.
-    moves = np.abs(np.nan_to_num(np.diff(original, axis=0), posinf=0, neginf=0))
-    tolerance = 1e-6 * moves.mean(axis=0)
     for cut in sorted({max(1, int(share * len(rows))) for share in _CUTS}):
         # Both ways, so that even the mere sign of the next change is sure to differ once.
         for direction in (1, -1):
-            again = run(altered(rows, cut, direction))[:cut]
-            if not np.isclose(again, original[:cut], rtol=0, atol=tolerance, equal_nan=True).all():
+            if not _agrees(np.asarray(run(altered(rows, cut, direction)))[:cut], original):
                 raise Leak(plugin.role, plugin.name)
+
+
+def _agrees(start: Matrix, original: Matrix) -> bool:
+    if start.tobytes() == original[: len(start)].tobytes():  # the usual case, and far quicker
+        return True
+    # Relative to how the output moves, not to its level: a tick is a tiny part of a price.
+    moves = np.abs(np.nan_to_num(np.diff(original, axis=0), posinf=0, neginf=0))
+    tolerance = 1e-6 * moves.mean(axis=0)
+    return bool(np.isclose(start, original[: len(start)], 0, tolerance, equal_nan=True).all())
 
 
 def altered(rows: Rows, cut: int, direction: int) -> Rows:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lobforecast.plugin import Matrix, Stateful, Vector
 
-_SAMPLE = 20_000
+_SAMPLE = 8_000
 _BOUND = 6.0  # standard deviations
 
 

@@ -14,7 +14,7 @@ from lobforecast.plugin.duration import Duration
 from lobforecast.plugin.errors import InputError, unknown
 from lobforecast.plugin.experiment import Experiment, Findings, Lab, Line, Panel, Tested, Unsealed
 from lobforecast.plugin.hooks import hookimpl
-from lobforecast.plugin.learner import Learner, SklearnModel, knots
+from lobforecast.plugin.learner import Learner, SklearnModel, knots, steadied
 from lobforecast.plugin.memory import Ewma, TypicalChange, Window, WindowFeature, ratio
 from lobforecast.plugin.params import Range, Search, param
 from lobforecast.plugin.rows import Batch, Index, Matrix, Rows, Vector
@@ -72,5 +72,6 @@ __all__ = [
     "param",
     "ratio",
     "restore_state",
+    "steadied",
     "unknown",
 ]

@@ -109,6 +109,11 @@ class Model(Plugin):
         """Good settings to try first, as for `--set`, plus `features` and `selector`."""
         return [{}]
 
+    @classmethod
+    def leads(cls, problem: Problem) -> bool:
+        """Whether it so often wins such a problem that it should be tried before cheaper models."""
+        return False
+
     def details(self) -> Details:
         """What the fit found. Text and numbers go to the summary; lists become MLflow curves."""
         return {}

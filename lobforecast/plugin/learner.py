@@ -10,6 +10,7 @@ from lobforecast.plugin.context import Context
 from lobforecast.plugin.rows import Batch, Matrix, Vector
 
 _MOST_FITS = 5
+_STRETCH, _MOST_STRETCHES = 600, 64  # labels other than 0, enough to tell their size
 _WILD = 8.0  # typical changes per root step, beyond which a period's label is clipped
 
 
@@ -20,6 +21,19 @@ def knots(steps: tuple[int, ...]) -> tuple[tuple[int, ...], Matrix]:
         places = np.unique(np.geomspace(1, len(steps), _MOST_FITS).round().astype(int))
         chosen = tuple(steps[place - 1] for place in places)
     return chosen, np.array([np.interp(steps, chosen, unit) for unit in np.eye(len(chosen))])
+
+
+def steadied(labels: Vector) -> Vector:
+    """Weights, with a mean of 1, that give each stretch of rows the same say in a squared loss.
+
+    Without them a book's first minutes, whose moves are several times larger, decide the fit.
+    """
+    moves = np.cumsum(labels != 0)
+    if (stretches := min(_MOST_STRETCHES, moves[-1:].sum() // _STRETCH)) < 2:
+        return np.ones(len(labels))
+    stretch = (moves - 1).clip(0) * stretches // moves[-1]
+    weights = (np.bincount(stretch) / np.bincount(stretch, labels**2))[stretch]
+    return weights / weights.mean()
 
 
 class Learner(Model):

@@ -19,7 +19,7 @@ from lobforecast.evaluate.spec import Part, Spec
 from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import Batch, Details, Feature, Matrix, Problem, Rows, State, export_state
 
-_BLOCK_BYTES = 1_200  # for each row that a fit may have
+_BLOCK_BYTES = 400  # for each row that a fit may have
 _SAMPLE_ROWS = 300
 
 
@@ -66,6 +66,7 @@ class Bench:
         self.problem = problem
         self.seed = seed
         self._sampled: set[tuple[str, str]] = set()
+        self._cleared: set[str] = set()
         self._blocks: LRUCache[tuple[str, bool], Matrix] = LRUCache(
             _BLOCK_BYTES * most_rows, getsizeof=_nbytes
         )
@@ -106,7 +107,9 @@ class Bench:
         return FoldResult(forecasts, pace, head.model.details(), late)
 
     def audit(self, spec: Spec, deadline: float) -> None:
-        audit(spec, self.problem, self.rows, self.seed, deadline)
+        self._forget()
+        audit(spec, self.problem, self.rows, self.seed, deadline, self._cleared)
+        self._cleared |= {part.key for part in spec.features}
 
     def holdout(self, spec: Spec, holdout: Rows, deadline: float) -> FinalResult:
         """Fit on the search rows, and forecast through the holdout."""
@@ -127,10 +130,13 @@ class Bench:
         return FinalResult(last[None], pipeline.details(), _exported(pipeline))
 
     def _pipeline(self, spec: Spec) -> Pipeline:
-        # The search is over, and its blocks would only add to the peak of memory.
+        self._forget()
+        return Pipeline(spec, self.problem, self.seed)
+
+    def _forget(self) -> None:
+        """The search is over, and its blocks would only add to the peak of memory."""
         self._blocks.clear()
         self._last = None
-        return Pipeline(spec, self.problem, self.seed)
 
     def _batch(self, spec: Spec) -> Batch:
         key = ([part.key for part in spec.features], spec.mirror)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -60,13 +61,18 @@ class Budget:
         holdout = len(task.rows) - task.split
         refits = holdout // (task.options.refit_every or holdout + 1)
         jobs = []
+        audits: Counter[tuple[str, ...]] = Counter()
         for trial in members:
             if pace := trial.pace:
                 fitted = trial.spec.fitted_rows
                 sample = pace.fit * fitted(min(search, _AUDIT_ROWS))
                 sample += pace.forecast * _AUDIT_PASSES * min(search // 3, 1_000)
+                features = tuple(part.key for part in trial.spec.features)
+                audits[features] += 1
+                if audits[features] <= self.jobs:  # a worker audits the same features once
+                    sample += pace.features * search * _AUDIT_PASSES / (1 + trial.spec.mirror)
                 jobs += [
-                    sample + pace.features * search * _AUDIT_PASSES / (1 + trial.spec.mirror),
+                    sample,
                     (pace.fit + pace.features) * fitted(search)
                     + (pace.forecast + pace.features) * holdout
                     + pace.fit * fitted(total) * refits,

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 from lobforecast.evaluate.metrics import Loss
 from lobforecast.evaluate.predictor import blended
-from lobforecast.evaluate.verdict import LEVEL, chance
+from lobforecast.evaluate.verdict import LEVEL, chance, judge
 from lobforecast.plugin import Matrix, Problem
 from lobforecast.search.trial import Trial
 
@@ -54,9 +54,7 @@ class Contenders:
 
     def choose(self, tried: int, affordable: Callable[[Iterable[Trial]], bool]) -> Choice:
         """`tried` counts every candidate that had its chance to be lucky."""
-        fallback = {self.baseline: 1.0}
-        if self.standby in self.forecasts and self.standby.score < self.baseline.score:
-            fallback = self._shrunk({self.standby: 1.0}, fallback, tried=1)
+        fallback = {self._fallback(): 1.0}
         weights = self._greedy(affordable)
         if self.problem.price:
             base = self.forecasts[self.baseline]
@@ -65,6 +63,15 @@ class Contenders:
                 return Choice(fallback)
         weights[self.baseline] = 1 - sum(weights.values())
         return Choice(self._shrunk(weights, fallback, tried))
+
+    def _fallback(self) -> Trial:
+        """The standby, unless the baseline is clearly better: a narrow lead is mostly luck."""
+        standby, base = self.standby, self.forecasts[self.baseline]
+        if standby is None or standby not in self.forecasts:
+            return self.baseline
+        verdict = judge(self.forecasts[standby], self.actual, base, self.problem.reach)
+        close = verdict.p_value is not None and verdict.word != "worse"
+        return standby if close or standby.score < self.baseline.score else self.baseline
 
     def _shrunk(self, weights: Weights, fallback: Weights, tried: int) -> Weights:
         """Between the two, by the evidence that `weights` improves on `fallback`."""

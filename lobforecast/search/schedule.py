@@ -1,4 +1,4 @@
-"""What to try next: starting configurations, cheap ones first, then TPE where it pays."""
+"""What to try next: starting configurations, then TPE where it pays."""
 
 import math
 import statistics
@@ -32,13 +32,16 @@ class Schedule:
         self._failures: dict[Family, int] = defaultdict(int)
         earlier = [trial for trial in earlier if trial.conclusive]
         self._tried = {proposed(trial) for trial in earlier}
-        starts = []
+        starts, leaders = [], 0
         for model in space.models:
             try:
                 family = Family(model, space, seed)
                 own = [t for t in earlier if t.spec.model.plugin is model and t.point is not None]
                 family.recall(own, partial(self._charge, family))
-                starts.append([(family, start) for start in model.starts(space.problem)])
+                turn = [(family, start) for start in model.starts(space.problem)]
+                leads = model.leads(space.problem)
+                starts.insert(leaders if leads else len(starts), turn)
+                leaders += leads
                 self.families.append(family)
             except Exception as error:
                 self.notes.append(f"Left out {model.name}: its search space is invalid ({error}).")

@@ -2,9 +2,10 @@
 
 from lobforecast.plugin import Plugin, hookimpl
 from lobforecast_book.microstructure import Microstructure
+from lobforecast_book.patterns import Patterns
 from lobforecast_book.targets import Mid, Spread
 
 
 @hookimpl
 def lobforecast_register() -> list[type[Plugin]]:
-    return [Mid, Spread, Microstructure]
+    return [Mid, Spread, Microstructure, Patterns]

@@ -1,6 +1,8 @@
-"""The names of `microstructure`'s columns, in the order that its kernels write them."""
+"""The names of the book features' columns, in the order that their kernels write them."""
 
+from lobforecast_book.habits import HABITS, LATER
 from lobforecast_book.queue import RATES
+from lobforecast_book.tempo import BACK, SECONDS, SHARES, WINDOWS
 
 
 def labels(sizes: bool, times: bool, messages: bool, levels: int) -> list[str]:
@@ -41,6 +43,30 @@ def labels(sizes: bool, times: bool, messages: bool, levels: int) -> list[str]:
         deeper = ["imbalance", "bid gap", "ask gap"] + ["bid size", "ask size"] * (level < 4)
         names += [f"level {level} {name}" for name in deeper]
     return names
+
+
+def pattern_labels(times: bool, trades: bool) -> list[str]:
+    compared = [f"gap to its {end} in {n} events" for n in WINDOWS for end in ("worst", "best")]
+    own = list(compared)
+    for kind in ("retreats", "cuts", "additions", "advances"):
+        own += _means(kind, SHARES)
+    if times:
+        clocked = [*_timed("gap to its mean", SECONDS), *_timed("order flow", SECONDS)]
+        compared += clocked
+        own += clocked + _timed("activity", SECONDS[:3])
+    if trades:
+        own += [*_timed("trades", SECONDS), *_timed("traded volume", SECONDS[2:3])]
+        own += ["seconds since a trade", "gap to its last trade"]
+    names = [f"{side} {name}" for side in ("bid", "ask") for name in own]
+    names += [f"bid less ask, {name}" for name in compared]
+    names += [f"mid move over {count} events" for count in BACK]
+    for name, *_ in HABITS:
+        names += [f"move after the same {name}", f"move {LATER} events after the same {name}"]
+    return names
+
+
+def _timed(name: str, seconds: tuple[float, ...]) -> list[str]:
+    return [f"{name}, {each:g} s" for each in seconds]
 
 
 def _back(name: str, count: int) -> list[str]:

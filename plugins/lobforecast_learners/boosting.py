@@ -11,6 +11,7 @@ from lobforecast.plugin import (
     Search,
     Vector,
     param,
+    steadied,
 )
 from lobforecast_learners.forest import Forest
 
@@ -37,7 +38,7 @@ class Boosted(Learner):
             "rate": Range(0.02, 0.15, log=True) if large else Range(0.005, 0.15, log=True),
             "leaves": Range(7, 127, log=True) if large else Range(2, 31, log=True),
             "leaf_rows": Range(20, 500, log=True) if large else Range(10, 150, log=True),
-            "columns": Range(0.1, 0.6) if large else Range(0.2, 1.0),
+            "columns": Range(0.05, 0.4, log=True) if large else Range(0.2, 1.0),
             "l2": Range(0.1, 1_000.0, log=True),
         }
 
@@ -45,7 +46,7 @@ class Boosted(Learner):
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
         if problem.rows < 20_000:
             return [{"trees": 100, "rate": 0.03, "leaves": 4}]
-        return [{"trees": 200, "rate": 0.06, "leaves": 63, "leaf_rows": 100, "columns": 0.25}]
+        return [{"trees": 200, "rate": 0.05, "leaves": 31, "leaf_rows": 100, "columns": 0.12}]
 
 
 class LightGbm(Boosted):
@@ -54,6 +55,10 @@ class LightGbm(Boosted):
     name = "lightgbm"
     cost = 0.04
     requires = ("lightgbm",)
+
+    @classmethod
+    def leads(cls, problem: Problem) -> bool:
+        return problem.events
 
     def learn(self, x: Matrix, y: Vector, context: Context) -> Forest:
         import lightgbm
@@ -71,13 +76,13 @@ class LightGbm(Boosted):
             "lambda_l2": self.l2,
             "boost_from_average": not context.problem.price,
             "max_bin": _BINS,
-            "bin_construct_sample_cnt": 30_000,
+            "bin_construct_sample_cnt": 8_000,
             "force_col_wise": True,
             "deterministic": True,
             "seed": context.seed,
             "verbose": -1,
         }
-        data = lightgbm.Dataset(x, y)
+        data = lightgbm.Dataset(x, y, weight=_weights(y, context))
         booster = lightgbm.train(
             settings, data, self.trees, callbacks=[stop_at_deadline], keep_training_booster=True
         )
@@ -112,6 +117,11 @@ class XgBoost(Boosted):
             "seed": context.seed,
             "verbosity": 0,
         }
-        data = xgboost.QuantileDMatrix(x, y, max_bin=_BINS)
+        data = xgboost.QuantileDMatrix(x, y, weight=_weights(y, context), max_bin=_BINS)
         booster = xgboost.train(settings, data, self.trees, callbacks=[StopAtDeadline()])
         return Forest.of_xgboost(booster, base)
+
+
+def _weights(y: Vector, context: Context) -> Vector | None:
+    """By period, labels are already in units of the recent changes."""
+    return steadied(y) if context.problem.events else None

@@ -2,6 +2,7 @@
 
 from lobforecast.plugin import Plugin, hookimpl
 from lobforecast_online.alpe import Alpe
+from lobforecast_online.booknet import BookNet
 from lobforecast_online.features import LobExtended, LobSimple
 from lobforecast_online.learner import OnlineLearner
 from lobforecast_online.rbfnn import Rbfnn
@@ -12,4 +13,4 @@ __all__ = ["OnlineLearner"]
 
 @hookimpl
 def lobforecast_register() -> list[type[Plugin]]:
-    return [Alpe, Rls, Rbfnn, LobSimple, LobExtended]
+    return [Alpe, BookNet, Rls, Rbfnn, LobSimple, LobExtended]

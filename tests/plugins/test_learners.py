@@ -2,11 +2,13 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from hypothesis import given
+from hypothesis import strategies as st
 from markets import bars, holdout_skill, pipeline_of, quotes, task_of, walk
 from sklearn.ensemble import RandomForestRegressor
 
 from lobforecast.evaluate.mirror import mirrored
-from lobforecast.plugin import knots
+from lobforecast.plugin import knots, steadied
 from lobforecast_learners.forest import Forest
 from lobforecast_learners.selectors import GradientDescent, Impurity
 
@@ -75,3 +77,19 @@ def test_trees_as_arrays_predict_what_their_libraries_do(rows):
         Forest.of_xgboost(extreme, 2.5).predict(x), extreme.inplace_predict(x), atol=1e-5
     )
     np.testing.assert_allclose(Forest.of_sklearn(forest).predict(x), forest.predict(x))
+
+
+@given(seed=st.integers(0, 1_000), still=st.integers(1, 5), loud=st.floats(2, 50))
+def test_steadied_weights_give_a_wild_open_no_more_say_than_the_rest(seed, still, loud):
+    labels = np.zeros(2_400 * still)
+    labels[::still] = np.random.default_rng(seed).normal(size=2_400)
+    labels[: 600 * still] *= loud
+    weights = steadied(labels)
+    say = (weights * labels**2).reshape(4, -1).mean(axis=1)
+    np.testing.assert_allclose(say, say.mean())
+    assert weights.mean() == pytest.approx(1)
+
+
+def test_too_few_moves_to_tell_their_size_are_not_weighted():
+    for labels in (np.empty(0), np.zeros(5_000), np.r_[np.zeros(5_000), np.arange(1_000.0)]):
+        np.testing.assert_array_equal(steadied(labels), np.ones(len(labels)))

@@ -55,3 +55,11 @@ def test_with_no_evidence_against_it_the_standby_outweighs_a_luckier_rival():
     assert rmse(lucky, actual) < rmse(steady, actual)
     assert weights(actual, [steady, lucky], False, 500, models=["harx", "ridge"])[1] > 0.6
     assert 1 not in weights(actual, [steady, lucky], False, 500, models=["ridge", "ridge"])
+
+
+def test_the_standby_gives_way_to_the_baseline_only_when_clearly_worse():
+    unrelated = SECOND - NOISE * (SECOND * NOISE).sum() / (NOISE**2).sum()
+    narrowly, clearly = 0.02 * unrelated, unrelated
+    assert rmse(narrowly, NOISE) > rmse(0 * NOISE, NOISE)
+    assert weights(NOISE, [narrowly], False, 500, models=["harx"])[1] > 0.8
+    assert weights(NOISE, [clearly], False, 500, models=["harx"]).get(1, 0) < 0.1
