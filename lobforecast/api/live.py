@@ -63,7 +63,7 @@ class LiveModel:
         return table
 
     def advance(self, block: Block) -> Forecasts | None:
-        fresh = self.predictor.fresh(block)
+        fresh = self.feed.unseen(block)
         self.skipped += len(block) - len(fresh)
         taken = self.predictor.take(fresh)
         return None if taken is None else self.predictor.forecast(taken)

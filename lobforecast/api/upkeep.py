@@ -49,7 +49,7 @@ def score(
     # Without times, only their values can show that rows are the study's own.
     start = replace(table, frame=table.frame.head(seen_rows))
     own = last_seen is None and fingerprint(start) == live.study["data"]["fingerprint"]
-    block = predictor.fresh(live.feed.from_table(table)[seen_rows * own :])
+    block = live.feed.unseen(live.feed.from_table(table)[seen_rows * own :])
     taken = predictor.take(block)
     assessment = taken and assess(predictor.problem, taken, predictor.forecast(taken))
     if not assessment or not len(assessment.origins):
