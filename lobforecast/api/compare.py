@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,24 +10,23 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
-from rich.console import Console
-
-from lobforecast import registry
 from lobforecast.api.result import Study
 from lobforecast.api.standings import Comparison, Run, conclude, runs_frame
-from lobforecast.api.studies import backtest
+from lobforecast.api.studies import backtest, begin
 from lobforecast.api.tasks import read_tasks
 from lobforecast.evaluate.metrics import LOSSES
 from lobforecast.evaluate.spec import names
 from lobforecast.plugin import InputError, Model, Table, unknown
+from lobforecast.registry import registry
 from lobforecast.report.comparison import run_line
 from lobforecast.report.progress import show_notes
 from lobforecast.search.cluster import cluster_pool
-from lobforecast.store.folder import claim, slug, write
+from lobforecast.store.folder import claim, slugs, write
 from lobforecast.store.tracking import resolve_uri
 
 MOST_RUNS = 10_000
 _MOST_THREADS = 64
+_RUNS = "runs.csv"
 
 
 @dataclass(frozen=True)
@@ -58,21 +57,18 @@ def compare(
     `features` and `selector` included. `seeds` is a count, or the seeds themselves. On a `cluster`,
     a Dask scheduler's address or a client, the runs go side by side.
     """
-    if plugin:
-        registry.load_files(plugin)
+    console = begin(plugin, tracking_uri, quiet)
     if metric not in LOSSES:
         raise unknown("metric", metric, LOSSES)
     entrants, seeds, uri = _entrants(models, params or {}), _seeds(seeds), resolve_uri(tracking_uri)
     tables, reaches = _datasets(data, options)
     if (count := len(tables) * len(entrants) * len(seeds)) > MOST_RUNS:
         raise InputError(f"{count:,} runs are over the limit of {MOST_RUNS:,}. Ask for fewer.")
-    console = Console(stderr=True, quiet=quiet, highlight=False)
-    show_notes(registry.registry().skipped, console)
     runs: list[Run] = []
     with _fan_out(cluster) as (client, each):
-        path = claim(None if out is None else Path(out).expanduser(), "compare", "runs.csv")
+        path = claim(out, "compare", _RUNS)
         common = {"metric": metric, "cluster": client, "tracking_uri": uri, **options}
-        datasets, labels = _folders(tables), _folders(entrant.label for entrant in entrants)
+        datasets, labels = slugs(tables, _RUNS), slugs((each.label for each in entrants), _RUNS)
 
         def run(job: tuple[str, _Entrant, int]) -> Run:
             dataset, entrant, seed = job
@@ -82,7 +78,7 @@ def compare(
 
         for done in each(run, product(tables, entrants, seeds)):
             runs.append(done)
-            write(path / "runs.csv", frame := runs_frame(runs, path))
+            write(path / _RUNS, frame := runs_frame(runs, path))
             line = f"{len(runs)}/{count} {run_line(frame.row(-1, named=True), metric)}"
             console.print(line, markup=False, soft_wrap=True)
     if not frame[metric].count():
@@ -125,7 +121,7 @@ def _fan_out(cluster: Any) -> Iterator[tuple[Any, Callable[..., Iterator[Run]]]]
 
 def _entrants(models: Any, params: Mapping[str, Mapping[str, Any]]) -> list[_Entrant]:
     pairs = list(models.items()) if isinstance(models, Mapping) else [*map(_pair, names(models))]
-    labels, known = [label for label, _ in pairs], registry.registry().all(Model)
+    labels, known = [label for label, _ in pairs], registry().all(Model)
     if not pairs:
         raise InputError("Name the models to compare, as in --models naive,arima,ridge.")
     for label, model in pairs:
@@ -133,7 +129,7 @@ def _entrants(models: Any, params: Mapping[str, Mapping[str, Any]]) -> list[_Ent
             raise InputError(f"{label} is listed twice. Give each a label, as in other={label}.")
         # One that is known but not installed only fails its own runs.
         if isinstance(model, str) and model not in known:
-            registry.registry().get(Model, model)
+            registry().get(Model, model)
     for label, settings in params.items():
         if label not in labels or not isinstance(settings, Mapping):
             raise InputError(
@@ -202,11 +198,3 @@ def _sources(data: Any) -> list[tuple[str, Any]]:
     files = [source for source in listed if is_file(source)]
     others = [source for source in listed if not is_file(source)]
     return [("", source) for source in ([*others, files] if files else others)]
-
-
-def _folders(labels: Iterable[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for number, label in enumerate(labels, 1):
-        taken = slug(label).lower() in map(str.lower, found.values())
-        found[label] = f"{slug(label)}-{number}" if taken else slug(label)
-    return found

@@ -87,7 +87,7 @@ def load(
     `level` sets another coverage for the intervals; `related` gives the series of `--with`;
     `plugin` names the Python files whose plugins the model uses.
     """
-    load_files(plugin or ())
+    load_files(plugin)
     predictor, label = load_model(Path(path).expanduser())
     if level is not None:
         predictor.set_level(level)

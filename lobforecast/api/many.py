@@ -1,7 +1,7 @@
 """A study for each series that the data holds, under one budget."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from lobforecast.plugin import InputError, Table
 from lobforecast.report.progress import show_notes
 from lobforecast.search.budget import Budget
 from lobforecast.search.interrupt import Halted
-from lobforecast.store.folder import JOURNAL, held, slug, write
+from lobforecast.store.folder import JOURNAL, Out, held, slugs, write
 from lobforecast.store.journal import Journal
 
+_SERIES = "series.csv"
 _START_UP = 5.0  # seconds that the first series gets on top, while the workers and MLflow load
 
 
@@ -22,14 +23,14 @@ def conduct_all(
     tables: dict[str, Table | InputError],
     plan: Callable[[Table], Plan],
     budget: Budget,
-    out: Path | None,
+    out: Out,
 ) -> Study | Studies:
     plans, results = _planned(tables, plan)
     if len(tables) == 1:
         return conduct(sitting, plans.popitem()[1], budget, out)
 
-    with held(out, f"{len(tables)}-series", sitting.resume, marker="series.csv") as path:
-        folders = _folders(path, tables)
+    with held(out, f"{len(tables)}-series", sitting.resume, marker=_SERIES) as path:
+        folders = {name: path / safe for name, safe in slugs(tables, _SERIES).items()}
         done = _finished(path, folders, plans)
         # Under --time, series that were cut off come before longer searches for the others.
         kept = done if budget.timed and len(done) < len(plans) else set()
@@ -46,7 +47,7 @@ def conduct_all(
             except InputError as error:
                 results[name] = error
             studies = Studies(path, {name: results[name] for name in tables if name in results})
-            write(path / "series.csv", studies.table)
+            write(path / _SERIES, studies.table)
             if budget.interrupted() and plans:
                 note = f"Interrupted with {len(plans)} series to go. --resume continues."
                 show_notes([note], sitting.console)
@@ -73,18 +74,6 @@ def _planned(
         name, first = next(iter(faults.items()))
         raise InputError(f"None of the {len(tables)} series can be studied. {name}: {first}")
     return plans, faults
-
-
-def _folders(path: Path, names: Iterable[str]) -> dict[str, Path]:
-    folders: dict[str, Path] = {}
-    taken = {"series.csv"}
-    for name in names:
-        safe = slug(name)
-        while safe.lower() in taken:  # two names with one safe spelling
-            safe += "_"
-        taken.add(safe.lower())
-        folders[name] = path / safe
-    return folders
 
 
 def _finished(path: Path, folders: dict[str, Path], plans: dict[str, Plan]) -> set[str]:

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from rich.console import Console
 
-from lobforecast import registry
 from lobforecast.api.compare import compare
 from lobforecast.api.reading import read, read_options
 from lobforecast.api.tasks import task_options
@@ -23,6 +22,7 @@ from lobforecast.evaluate.task import Task, make_task
 from lobforecast.evaluate.walk import Walks
 from lobforecast.plugin import Details, Experiment, InputError, Line, Table, Tested, Vector
 from lobforecast.plugin.experiment import Settings
+from lobforecast.registry import load_files, registry
 from lobforecast.report.progress import show_notes
 from lobforecast.report.reproduction import picture
 from lobforecast.store.folder import claim, slug, write
@@ -55,9 +55,8 @@ def reproduce(
 
     `quick` runs a small part of it, to see that it works.
     """
-    if plugin:
-        registry.load_files(plugin)
-    experiment, uri = registry.registry().get(Experiment, paper), resolve_uri(tracking_uri)
+    load_files(plugin)
+    experiment, uri = registry().get(Experiment, paper), resolve_uri(tracking_uri)
     reading = read_options(options)
     if data is None and options:
         flag = next(iter(options)).replace("_", "-")
@@ -67,7 +66,7 @@ def reproduce(
     faults = [fault for fault in tables.values() if isinstance(fault, InputError)]
     if faults and not given:
         raise faults[0]
-    path = claim(None if out is None else Path(out).expanduser(), experiment.name, _RESULTS)
+    path = claim(out, experiment.name, _RESULTS)
     lab = _Lab(quick, given, path, uri, Console(stderr=True, quiet=quiet, highlight=False))
     for fault in faults:
         lab.note(f"Left out a series. {fault}")

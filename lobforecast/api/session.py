@@ -23,7 +23,7 @@ from lobforecast.search.interrupt import Halted
 from lobforecast.search.ledger import Ledger
 from lobforecast.search.outcome import Outcome
 from lobforecast.store.entries import Entries
-from lobforecast.store.folder import TrialsFile, held, release, write
+from lobforecast.store.folder import Out, TrialsFile, held, release, write
 from lobforecast.store.journal import Journal
 from lobforecast.store.model import Label, save_model
 from lobforecast.store.repeat import without_password
@@ -63,7 +63,7 @@ class Plan:
     """The pipeline of a backtest."""
 
 
-def conduct(sitting: Sitting, plan: Plan, budget: Budget, out: Path | None) -> Study:
+def conduct(sitting: Sitting, plan: Plan, budget: Budget, out: Out) -> Study:
     with held(out, plan.ledger.task.table.name, sitting.resume) as path:
         try:
             return _Session(sitting, plan, budget, path).run()
@@ -71,7 +71,7 @@ def conduct(sitting: Sitting, plan: Plan, budget: Budget, out: Path | None) -> S
             if plan.fixed:
                 release(path)
                 raise
-            raise Halted(f"{error} Then continue with --resume --out {out or path}.") from None
+            raise Halted(f"{error} Then continue with --resume --out {path}.") from None
         except InputError:
             if plan.fixed:  # so that the same --out can be used again
                 release(path)

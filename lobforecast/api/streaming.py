@@ -37,7 +37,7 @@ def stream(
     """
     model.feed.refuse_resampled()
     if checkpoint is not None:
-        check_destination(Path(checkpoint))
+        check_destination(Path(checkpoint).expanduser())
     parser, count, saved, headed = Lines(), 0, time.time(), False
     try:
         for lines in _arrivals(source):

@@ -69,7 +69,7 @@ def tune(
     _require(trial_memory is None or trial_memory > 0, "--trial-memory must be above 0 GB.")
     budget = _budget(started or clock.time(), time, trials, jobs, trial_timeout)
     memory = trial_memory and trial_memory * 1e9
-    console = _begin(plugin, tracking_uri, quiet)
+    console = begin(plugin, tracking_uri, quiet)
 
     def plan(table: Table) -> Plan:
         ledger = Ledger(task_of(table), metric, seed)
@@ -88,7 +88,7 @@ def tune(
         sitting = Sitting("tune", again, reading, tracking_uri, resume, console, len(tables) > 1)
         interrupted = stack.enter_context(interruptions(gentle=True, quiet=quiet))
         budget = replace(budget, interrupted=interrupted)
-        return conduct_all(sitting, tables, plan, budget, _path(out))
+        return conduct_all(sitting, tables, plan, budget, out)
 
 
 def backtest(
@@ -116,7 +116,7 @@ def backtest(
     again = _repeat(backtest, locals())
     budget = Budget(started or clock.time())
     settings = {"features": features, "selector": selector, **(params or {})}
-    console = _begin(plugin, tracking_uri, quiet)
+    console = begin(plugin, tracking_uri, quiet)
     tables, task_of, reading = read_tasks(data, options)
     sitting = Sitting("backtest", again, reading, tracking_uri, False, console, len(tables) > 1)
 
@@ -130,7 +130,7 @@ def backtest(
         nullcontext(InlinePool()) if cluster is None else _cluster(cluster, None, console) as pool,
         interruptions(gentle=False, quiet=quiet),
     ):
-        return conduct_all(sitting, tables, plan, budget, _path(out))
+        return conduct_all(sitting, tables, plan, budget, out)
 
 
 def _budget(
@@ -148,7 +148,7 @@ def _budget(
     return Budget(started, seconds, trials or math.inf, jobs, slack=slack, trial_timeout=timeout)
 
 
-def _begin(
+def begin(
     plugin: Sequence[str | Path] | str | Path, tracking_uri: str | None, quiet: bool
 ) -> Console:
     """All that comes before the data is read."""
@@ -171,10 +171,6 @@ def _repeat(function: Callable[..., Any], scope: dict[str, Any]) -> str:
     named = {name: scope[name] for name in signature(function).parameters}
     options = named.pop("options")
     return repeat(function, named | options)
-
-
-def _path(out: str | Path | None) -> Path | None:
-    return None if out is None else Path(out).expanduser()
 
 
 def _require(holds: bool, message: str) -> None:

@@ -116,11 +116,7 @@ def refit(
     new.issue(last, blend, base, intervals.update(last.rows, blend))
 
     marker = ".claimed"
-    path = claim(
-        None if out is None else Path(out).expanduser(),
-        f"{live.study['data']['name']}-refit",
-        marker,
-    )
+    path = claim(out, f"{live.study['data']['name']}-refit", marker)
     (path / marker).unlink()
     LiveModel(new, live.label).save(path)
     return path

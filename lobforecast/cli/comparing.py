@@ -7,6 +7,7 @@ from click import argument, command, option
 
 import lobforecast
 from lobforecast.cli import options as o
+from lobforecast.cli.browsing import print_table
 from lobforecast.evaluate.options import TaskOptions
 from lobforecast.plugin import InputError, ReadOptions
 
@@ -73,16 +74,14 @@ def reproduce(paper: str | None, dataset: str | None, data: Sequence[str], **opt
     """
     from rich.console import Console
 
-    from lobforecast.report.grid import grid
     from lobforecast.report.reproduction import show_reproduction
 
-    console = Console(highlight=False)
     if paper is None:
         rows = [(each["name"], each["summary"]) for each in lobforecast.plugins()["experiments"]]
-        return console.print(grid(["paper", "summary"], rows))
+        return print_table(["paper", "summary"], rows)
     source = o.source(dataset, data) if dataset or data else None
     found = lobforecast.reproduce(paper, source, **o.given(options))
-    show_reproduction(found.results, found.summary, found.path, console)
+    show_reproduction(found.results, found.summary, found.path, Console(highlight=False))
 
 
 def _by_model(settings: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -20,6 +20,8 @@ from lobforecast.search.interrupt import Halted
 from lobforecast.search.trial import Trial
 from lobforecast.store.summary import trial_row, trials_frame
 
+Out = str | Path | None
+"""A folder as the user gave it, or None for a new one under `runs/`."""
 RUNS = Path("runs")
 JOURNAL = "trials.jsonl"
 FORECASTS = ".forecasts"
@@ -31,9 +33,22 @@ def slug(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "study"
 
 
+def slugs(names: Iterable[str], beside: str) -> dict[str, str]:
+    """A folder's name for each, unlike the others and the file `beside` them in any letter case."""
+    found, taken = {}, {beside}
+    for name in names:
+        safe = slug(name)
+        while safe.lower() in taken:
+            safe += "_"
+        taken.add(safe.lower())
+        found[name] = safe
+    return found
+
+
 @contextmanager
-def held(out: Path | None, name: str, resume: bool, marker: str = JOURNAL) -> Iterator[Path]:
+def held(out: Out, name: str, resume: bool, marker: str = JOURNAL) -> Iterator[Path]:
     """The folder, claimed unless there is a study in it to resume, and locked while in use."""
+    out = _expanded(out)
     try:
         path = claim(out, name, marker)
     except InputError:
@@ -69,8 +84,9 @@ def release(path: Path) -> None:
         path.rmdir()
 
 
-def claim(out: Path | None, name: str, marker: str = JOURNAL) -> Path:
+def claim(out: Out, name: str, marker: str) -> Path:
     """Create `marker` in `out`, which must be new or empty, or in a new folder under `runs/`."""
+    out = _expanded(out)
     try:
         if out is not None:
             _claim(out, marker)
@@ -89,6 +105,10 @@ def claim(out: Path | None, name: str, marker: str = JOURNAL) -> Path:
         raise InputError(
             f"Cannot write the study to {out or RUNS}: {error.strerror}. Give another --out."
         ) from None
+
+
+def _expanded(out: Out) -> Path | None:
+    return None if out is None else Path(out).expanduser()
 
 
 def _claim(path: Path, marker: str) -> None:
