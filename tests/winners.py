@@ -23,7 +23,7 @@ def outcome_of(frame, model, settings=None, related=(), **options):
     task = make_task(table(frame), TaskOptions(**options), [table(each) for each in related])
     ledger = Ledger(task, "rmse", 0)
     ledger.run_baselines()
-    bench = Bench(task.search, task.problem, 0, task.options.refit_every)
+    bench = Bench(task.search, task.problem, 0, task.options.refit_every, task.most_rows)
     trial = ledger.begin(make_spec(model, settings or {}, task.problem))
     for fold in ledger.folds:
         ledger.add_fold(trial, bench.fold(trial.spec, fold))

@@ -16,7 +16,6 @@ from lobforecast.evaluate.inputs import Inputs, feature_block
 from lobforecast.evaluate.mirror import mirrored
 from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.spec import Part, Spec
-from lobforecast.evaluate.task import MOST_ROWS
 from lobforecast.plugin import Batch, Details, Feature, Matrix, Problem, Rows, State, export_state
 
 _BLOCK_BYTES = 400  # for each row that a fit may have
@@ -57,8 +56,8 @@ class Bench:
         rows: Rows,
         problem: Problem,
         seed: int,
-        refit_every: int | None = None,
-        most_rows: int = MOST_ROWS,
+        refit_every: int | None,
+        most_rows: int,
     ) -> None:
         self.most_rows = most_rows
         self.refit_every = refit_every

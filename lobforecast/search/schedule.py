@@ -29,6 +29,7 @@ class Schedule:
         self.timed = timed
         self.notes: list[str] = []
         self.families: list[Family] = []
+        self._quickest = 0.0
         self._failures: dict[Family, int] = defaultdict(int)
         earlier = [trial for trial in earlier if trial.conclusive]
         self._tried = {proposed(trial) for trial in earlier}
@@ -51,6 +52,8 @@ class Schedule:
 
     def next(self, seconds_left: float) -> tuple[Family, Spec] | None:
         """The next candidate, or None if nothing new can be expected to finish in time."""
+        if seconds_left < self._quickest / 2:  # it would be killed, and its worker with it
+            return None
         while self._starts:
             family, settings = self._starts.popleft()
             spec = None if family.closed else self._ask(family, settings)
@@ -68,6 +71,8 @@ class Schedule:
 
     def tell(self, family: Family, trial: Trial) -> None:
         family.tell(trial, self._charge(family, trial))
+        if trial.state == "complete":
+            self._quickest = min(self._quickest or math.inf, trial.seconds)
         self._failures[family] = run = self._failures[family] + 1 if trial.state == "failed" else 0
         if run >= _FAILURES * (1 + math.isfinite(family.best)) and not family.closed:
             self._close(family, f"{run} trials in a row failed ({trial.reason.rstrip('.')})")

@@ -60,6 +60,15 @@ class LightGbm(Boosted):
     def leads(cls, problem: Problem) -> bool:
         return problem.events
 
+    @classmethod
+    def starts(cls, problem: Problem) -> list[dict[str, Any]]:
+        quick = super().starts(problem)
+        if problem.rows < 20_000:
+            return quick
+        if problem.reach < 3:  # labels that do not overlap can feed larger trees
+            return [*quick, {"trees": 220, "leaves": 63, "leaf_rows": 150, "columns": 0.2}]
+        return [*quick, {"trees": 400, "rate": 0.03, "leaf_rows": 30, "columns": 0.08, "l2": 100.0}]
+
     def learn(self, x: Matrix, y: Vector, context: Context) -> Forest:
         import lightgbm
 

@@ -21,8 +21,8 @@ from lobforecast_online.syllabus import AHEAD, Syllabus
 
 _BATCH = 256
 _PERIOD = 64  # events for each step of learning once it forecasts
-_MEMORY = 6_000  # events that such a step draws from
-_RECALLED = 128  # of those, beside the new ones
+_MEMORY = 10_000  # events that such a step draws from
+_RECALLED = 192  # of those, beside the new ones
 _WARM_UP, _FEWEST_STEPS = 50, 60  # steps
 
 
@@ -61,7 +61,9 @@ class BookNet(Model):
 
     @classmethod
     def starts(cls, problem: Problem) -> list[dict[str, Any]]:
-        return [{}, {"width": 192, "depth": 3, "epochs": 10}]
+        if problem.reach < 3:  # labels that do not overlap can feed a freer network
+            return [{}, {"width": 192, "decay": 0.3, "rate": 4e-3, "epochs": 8}]
+        return [{}, {"width": 192, "dropout": 0.3, "online": 0.08}]
 
     def fit(self, history: Batch, context: Context) -> Vector:
         self.steps, self.spread = knots(context.steps)

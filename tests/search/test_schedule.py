@@ -4,12 +4,21 @@ from markets import quotes, task_of, walk
 
 from lobforecast.search.schedule import Schedule
 from lobforecast.search.space import make_space
+from lobforecast.search.trial import Trial
 
 
 def first_tried(frame, count):
     space = make_space(task_of(frame).problem, "ridge,lightgbm,xgboost", None, None)
     schedule = Schedule(space, seed=0, timed=False, earlier=[])
     return [schedule.next(math.inf)[1].model.name for _ in range(count)]
+
+
+def test_no_trial_begins_in_less_than_half_the_time_of_the_quickest():
+    schedule = Schedule(make_space(task_of(walk()).problem, None, None, None), 0, True, [])
+    family, spec = schedule.next(0.1)
+    schedule.tell(family, Trial(1, spec, "complete", score=1.0, seconds=4.0))
+    assert schedule.next(1.9) is None
+    assert schedule.next(2.1) is not None
 
 
 def test_a_model_that_leads_goes_before_cheaper_ones():
