@@ -6,10 +6,15 @@ from typing import Any
 
 from lobforecast import data as tables
 from lobforecast.plugin import ReadOptions, Table, unknown
+from lobforecast.registry import load_files
 
 
-def read(data: Any, **options: Any) -> Table:
-    """The cleaned table of a path, a dataset's name, or a pandas or polars frame."""
+def read(data: Any, *, plugin: Any = (), **options: Any) -> Table:
+    """The cleaned table of a path, a dataset's name, or a pandas or polars frame.
+
+    `plugin` names Python files whose readers and datasets to use too.
+    """
+    load_files(plugin)
     return tables.read(data, read_options(options))
 
 

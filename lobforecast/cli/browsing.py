@@ -16,6 +16,7 @@ from lobforecast.plugin import InputError, ReadOptions
 @argument("data", metavar="FILE...", nargs=-1, required=True)
 @o.as_json
 @option("--csv", "as_csv", is_flag=True, help="Print the cleaned table.")
+@o.plugin
 @o.fields_of(ReadOptions)
 def inspect(data: Sequence[str], as_json: bool, as_csv: bool, **reading: Any) -> None:
     """Show how a file is read.

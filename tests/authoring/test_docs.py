@@ -50,6 +50,14 @@ def test_the_leak_that_the_tutorial_suggests_is_caught(folder, python):
     assert "ok       model trees" in done.stdout
 
 
+def test_the_reader_of_the_data_page_can_be_tried_from_its_file(tmp_path, python):
+    (reader,) = re.findall(r"```python\n(.*?)```", (DOCS / "data.md").read_text(), re.DOTALL)
+    (tmp_path / "ticks.py").write_text(reader)
+    (tmp_path / "day.ticks").write_text("2024-01-02T10:00:00,1.0,1.5\n2024-01-02T10:00:01,1.0,2\n")
+    done = python(tmp_path, "-m", "lobforecast", "inspect", "day.ticks", "--plugin", "ticks.py")
+    assert "2 rows of quotes" in done.stdout and "the ticks format" in done.stdout
+
+
 def test_the_reference_has_every_public_name():
     reference = (DOCS / "plugins.md").read_text()
     names = lobforecast.plugin.__all__
