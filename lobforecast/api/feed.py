@@ -117,17 +117,17 @@ class Feed:
 
     def unseen(self, block: Block) -> Block:
         """The rows that are new to the model. After `--every`, quotes too are periods."""
-        predictor = self.predictor
-        if not self.options.every or block.time is None:
-            return predictor.fresh(block)
-        again = block.price[block.time == predictor.last_time]
-        seen = predictor.intake.held.price if predictor.intake.held else predictor.intake.last_price
+        intake, last = self.predictor.intake, self.predictor.last_time
+        if not self.options.every or block.time is None or last is None:
+            return self.predictor.fresh(block)
+        again = block.price[block.time == last]
+        seen = intake.held.price if intake.held else intake.last_price
         if not np.allclose(again, seen, rtol=1e-6, atol=0):
             self.notes.append(
                 "The model's last period has changed since it saw it, as an unfinished one does. "
                 "These forecasts still build on the old values; refit it on the old and new rows."
             )
-        return block[np.flatnonzero(block.time > predictor.last_time)]
+        return block[np.flatnonzero(block.time > last)]
 
     def headers(self, given: tuple[str, ...]) -> dict[str, str]:
         if given not in self._headers:
