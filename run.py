@@ -4,6 +4,7 @@
 needed is first installed into `.venv`.
 """
 
+import compileall
 import hashlib
 import os
 import subprocess
@@ -26,6 +27,9 @@ def install(extras: str) -> None:
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
     if subprocess.call([*pip, "--editable", f".{extras}"], cwd=ROOT, stdout=sys.stderr):
         sys.exit("The installation failed; pip's reason is printed above.")
+    # pip compiles no editable package, and under PYTHONDONTWRITEBYTECODE nothing else would.
+    for folder in ("lobforecast", "plugins"):
+        compileall.compile_dir(ROOT / folder, quiet=2)
     stamp.touch()
 
 
