@@ -33,7 +33,8 @@ class Schedule:
         self._failures: dict[Family, int] = defaultdict(int)
         earlier = [trial for trial in earlier if trial.conclusive]
         self._tried = {proposed(trial) for trial in earlier}
-        starts, leaders = [], 0
+        starts: list[list[tuple[Family, dict[str, Any]]]] = []
+        leaders = 0
         for model in space.models:
             try:
                 family = Family(model, space, seed)

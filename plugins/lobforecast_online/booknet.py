@@ -50,6 +50,8 @@ class BookNet(Model):
     online: float = param(
         0.15, "The rate once it forecasts, over `rate`.", search=Range(0.05, 0.5), ge=0, le=1
     )
+    pending: Batch
+    """The last rows, which are not yet learned."""
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:

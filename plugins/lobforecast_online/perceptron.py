@@ -14,6 +14,9 @@ _TRACE = 1e-16  # keeps a silent unit's running means off denormal numbers, whic
 
 
 class Perceptron(Stateful):
+    _exact: list[tuple[Matrix, Vector]]
+    """The layers in float64; empty from a step until the next `predict`."""
+
     def __init__(
         self, sizes: list[int], wild: Vector, dropout: float, decay: float, rng: np.random.Generator
     ) -> None:
@@ -81,7 +84,7 @@ class Perceptron(Stateful):
     def _prepare(self) -> None:
         self._gradient = np.zeros_like(self.weights)
         self._live, self._slopes = self._layers(self.weights), self._layers(self._gradient)
-        self._exact: list[tuple[Matrix, Vector]] = []
+        self._exact = []
         # Drawing a new mask would cost as much as the step, so each is a random part of this one.
         kept = np.random.default_rng(0).random(300 * self.sizes[0] + 10_000) >= self.dropout
         self._mask = (kept / (1 - self.dropout)).astype(np.float32)
