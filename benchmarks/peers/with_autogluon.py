@@ -1,6 +1,7 @@
 """AutoGluon-TimeSeries, fitted once and then asked for one step after each true history."""
 
 import pandas as pd
+import torch  # here, since `fit` would import it on its own clock
 from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 from exchange import serve
 from huggingface_hub import snapshot_download
@@ -17,6 +18,7 @@ def histories(series, ends):
 
 
 def forecast(series, split, seconds, cores):
+    torch.set_num_threads(cores)
     local = {"n_jobs": cores}
     models = {
         "Naive": local,
