@@ -12,6 +12,7 @@ from lobforecast.evaluate.pipeline import Pipeline
 from lobforecast.evaluate.spec import Spec
 from lobforecast.plugin import InputError, Matrix, Plugin, Problem, Rows, Target
 
+FEATURE_ROWS = 100_000
 _CUTS = (0.25, 0.55, 0.85)
 _CODES = ("message_type", "message_side")
 _FIT_ROWS = 3_000
@@ -42,11 +43,12 @@ def audit(
 ) -> None:
     """Raise `Leak` for the first step that looks ahead.
 
-    Features are checked over all the rows, but for those whose keys are `cleared`. The model is
-    fitted and checked on the most recent rows.
+    Features are checked over the last `FEATURE_ROWS`, but for those whose keys are `cleared`. The
+    model is fitted and checked on far fewer.
     """
+    recent = rows[-FEATURE_ROWS:]
     for part in (each for each in spec.features if each.key not in cleared):
-        check(part.plugin, lambda block, part=part: feature_block(part.build(), block), rows)  # type: ignore[misc]
+        check(part.plugin, lambda block, part=part: feature_block(part.build(), block), recent)  # type: ignore[misc]
     cut = len(rows) - min(_FORECAST_ROWS, len(rows) // 3)
     if spec.refit_every:
         cut = max(cut, len(rows) - 8 * spec.refit_every)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from lobforecast.evaluate.audit import FEATURE_ROWS
 from lobforecast.evaluate.spec import Spec
 from lobforecast.evaluate.task import Task
 from lobforecast.search.trial import Trial
@@ -70,7 +71,8 @@ class Budget:
                 features = tuple(part.key for part in trial.spec.features)
                 audits[features] += 1
                 if audits[features] <= self.jobs:  # a worker audits the same features once
-                    sample += pace.features * search * _AUDIT_PASSES / (1 + trial.spec.mirror)
+                    rows = _AUDIT_PASSES * min(search, FEATURE_ROWS)
+                    sample += pace.features * rows / (1 + trial.spec.mirror)
                 jobs += [
                     sample,
                     (pace.fit + pace.features) * fitted(search)
