@@ -111,8 +111,7 @@ class Model(Plugin):
 
     @classmethod
     def leads(cls, problem: Problem) -> bool:
-        """Whether it so often wins such a problem that it should be tried before cheaper models,
-        and have a head start in the blend."""
+        """Whether it so often wins such a problem that it should be tried before cheaper models."""
         return False
 
     def details(self) -> Details:

@@ -14,7 +14,6 @@ from lobforecast.search.trial import Trial
 
 _KEPT = 8
 _ROUNDS = 16
-_HEAD_START = 5  # of those, for each of two leading models
 _MOST_MEMBERS = 4
 
 Weights = dict[Trial, float]
@@ -91,11 +90,9 @@ class Contenders:
         base = self.forecasts[self.baseline]
         departures = {trial: forecasts - base for trial, forecasts in self.forecasts.items()}
         best, found = self.loss(base, self.actual), {}
-        leaders = self._leaders()
-        given = leaders * _HEAD_START if len(leaders) > 1 and affordable(leaders) else []
-        picks = Counter(given)
-        total = sum((departures[trial] for trial in given), departures[self.baseline])
-        for size in range(len(given) + 1, _ROUNDS + 1):
+        picks: Counter[Trial] = Counter()
+        total = departures[self.baseline]
+        for size in range(1, _ROUNDS + 1):
             members = set(picks) - {self.baseline}
             losses = {
                 trial: self.loss(base + (total + departure) / size, self.actual)
@@ -111,20 +108,6 @@ class Contenders:
                 best = losses[pick]
                 found = {t: count / size for t, count in picks.items() if t is not self.baseline}
         return found
-
-    def _leaders(self) -> list[Trial]:
-        """The best trials of two models that `leads`, if each has half the best gain or more.
-
-        Validation is noisy, and its short histories favour models that learn on over those that
-        need rows. Left to itself the selection stakes too much on one kind.
-        """
-        ranked = sorted(self.forecasts, key=lambda trial: trial.score)
-        bar = (ranked[0].score + self.baseline.score) / 2
-        found: dict[str, Trial] = {}
-        for trial in ranked:
-            if trial.score < bar and trial.spec.model.plugin.leads(self.problem):
-                found.setdefault(trial.spec.model.name, trial)
-        return list(found.values())[:2]
 
     def _chance(self, forecasts: Matrix, base: Matrix) -> float:
         """Clark and West's (2007) test: does leaving `base` point toward its error?"""

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from markets import quotes, task_of, walk
+from markets import task_of, walk
 
 from lobforecast.evaluate.metrics import rmse
 from lobforecast.evaluate.spec import make_spec
@@ -14,7 +14,7 @@ FIRST, SECOND, NOISE = RNG.normal(size=(3, 1_000, 1))
 
 
 def weights(actual, forecasts, price, tried, affordable=lambda members: True, models=()):
-    problem = replace(task_of(quotes(50) if "booknet" in models else walk(50)).problem, price=price)
+    problem = replace(task_of(walk(50)).problem, price=price)
     contenders = Contenders(problem, actual, rmse)
     for number, forecast in enumerate([np.zeros_like(actual), *forecasts]):
         model = models[number - 1] if number and models else "naive"
@@ -63,15 +63,3 @@ def test_the_standby_gives_way_to_the_baseline_only_when_clearly_worse():
     assert rmse(narrowly, NOISE) > rmse(0 * NOISE, NOISE)
     assert weights(NOISE, [narrowly], False, 500, models=["harx"])[1] > 0.8
     assert weights(NOISE, [clearly], False, 500, models=["harx"]).get(1, 0) < 0.1
-
-
-def test_leading_models_share_the_blend_unless_one_is_far_behind_or_too_slow():
-    def share(rival, model="lightgbm", **more):
-        found = weights(FIRST + NOISE, [FIRST, rival], True, 2, models=["booknet", model], **more)
-        return found.get(2, 0)
-
-    close = FIRST + 0.4 * SECOND
-    assert share(close) == pytest.approx(5 / 16, abs=0.01)
-    assert share(close, "xgboost") < 0.15
-    assert share(FIRST + 0.9 * SECOND) < 0.15
-    assert share(close, affordable=lambda members: len(list(members)) < 2) == 0
