@@ -43,13 +43,13 @@ def saved_winner(frame, model, settings=None, related=(), **options):
     )
 
 
-def each_model():
+def each_model(names=()):
     """Every available model, with all the features that suit it, and 30 unseen rows."""
     frames = {"bars": bars(330, autocorrelation=0.4), "quotes": quotes(330, days=2)}
     tasks = [("bars", None), ("quotes", None), ("bars", "range")]
     problems = {each: task_of(frames[each[0]][:300], target=each[1]).problem for each in tasks}
     for name, model in registry().all(Model).items():
-        if model.unavailable():
+        if model.unavailable() or (names and name not in names):
             continue
         usable = [each for each in tasks if set(model.needs) <= set(problems[each].columns)]
         kind, target = next((each for each in usable if model.suits(problems[each])), usable[0])
