@@ -43,7 +43,7 @@ def test_it_learns_autocorrelated_returns(network):
 @NETWORKS
 def test_once_restored_it_forecasts_a_mirrored_book_in_blocks_of_any_size(network):
     task = task_of(quotes(300, days=2), steps=[1, 3])
-    pipeline = fitted(network, task, features=None, patience=None, rate=0.02)
+    pipeline = fitted(network, task, features="microstructure", patience=None, rate=0.02)
     state, rows = export_state(pipeline), task.holdout
     restored = restore_state(State(json.loads(json.dumps(state.tree)), state.arrays))
     together = pipeline.forecast(rows)

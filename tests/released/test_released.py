@@ -18,7 +18,7 @@ def unpacked(name, folder):
     return folder
 
 
-@pytest.mark.parametrize("archive,count", [("format-1.zip", 33), ("format-1-booknet-harx.zip", 2)])
+@pytest.mark.parametrize("archive,count", [("format-1.zip", 32), ("format-1-booknet-harx.zip", 2)])
 def test_every_saved_model_gives_the_forecasts_that_it_gave(archive, count, tmp_path):
     folders = list((unpacked(archive, tmp_path) / "models").iterdir())
     assert len(folders) == count
