@@ -3,9 +3,8 @@
 import numpy as np
 
 from lobforecast.plugin import Feature, Matrix, Problem, Rows
+from lobforecast_book.packing import LEVEL, MESSAGE, packed
 
-_MESSAGE = ("message_type", "message_size", "message_price", "message_side")
-_LEVEL = ("bid", "ask", "bid_size", "ask_size")
 _MOST_LEVELS = 10
 
 
@@ -28,14 +27,7 @@ class Microstructure(Feature):
         if not self.memory:
             self._begin(rows)
             self.memory = kernels.new_memory()
-        absent = np.ones(len(rows))
-        book = np.concatenate([rows.columns.get(name, absent) for name in self.reads])
-        clock = (
-            np.zeros(len(rows), np.int64) if rows.time is None else rows.time.view(np.int64).copy()
-        )
-        return kernels.describe(
-            book.reshape(len(self.reads), -1), clock, rows.day.copy(), self.has, *self.memory
-        )
+        return kernels.describe(*packed(rows, self.reads), self.has, *self.memory)
 
     def labels(self) -> list[str]:
         from lobforecast_book.labels import labels
@@ -44,10 +36,10 @@ class Microstructure(Feature):
         return labels(sizes, times, messages, levels=len(self.reads) // 4 - 1)
 
     def _begin(self, rows: Rows) -> None:
-        self.reads = [*_LEVEL, *_MESSAGE]
+        self.reads = [*LEVEL, *MESSAGE]
         for level in range(2, _MOST_LEVELS + 1):
             if f"bid_{level}" in rows and f"ask_{level}" in rows:
-                self.reads += [f"{name}_{level}" for name in _LEVEL]
+                self.reads += [f"{name}_{level}" for name in LEVEL]
         sizes = "bid_size" in rows and "ask_size" in rows
-        messages = all(name in rows for name in _MESSAGE)
+        messages = all(name in rows for name in MESSAGE)
         self.has = np.array([sizes, rows.time is not None, messages])

@@ -3,9 +3,7 @@
 import numpy as np
 
 from lobforecast.plugin import Feature, Matrix, Problem, Rows
-
-_READS = ("bid", "ask", "bid_size", "ask_size")
-_MESSAGE = ("message_type", "message_size", "message_price", "message_side")
+from lobforecast_book.packing import LEVEL, MESSAGE, packed
 
 
 class Patterns(Feature):
@@ -26,18 +24,12 @@ class Patterns(Feature):
 
         if not self.memory:
             self.times = rows.time is not None
-            self.trades = self.times and all(name in rows for name in _MESSAGE)
+            self.trades = self.times and all(name in rows for name in MESSAGE)
             self.width = len(self.labels())
             self.memory = tempo.new_memory()
-        absent = np.ones(len(rows))
-        book = np.concatenate([rows.columns.get(name, absent) for name in (*_READS, *_MESSAGE)])
-        clock = (
-            np.zeros(len(rows), np.int64) if rows.time is None else rows.time.view(np.int64).copy()
-        )
         out = np.empty((len(rows), self.width), np.float32)
-        tempo.describe(
-            book.reshape(8, -1), clock, rows.day.copy(), self.times, self.trades, out, *self.memory
-        )
+        book = packed(rows, (*LEVEL, *MESSAGE))
+        tempo.describe(*book, self.times, self.trades, out, *self.memory)
         return out
 
     def labels(self) -> list[str]:
